@@ -1,0 +1,47 @@
+"""Ask a whole-slide image a question, and get an answer with the patches that it rests on."""
+
+import importlib
+import os
+from typing import TYPE_CHECKING, Any
+
+from histoselect.errors import DataError, HistoselectError, ModelError, NothingToRead, SlideError
+
+if TYPE_CHECKING:
+    from histoselect.answer import Answer
+    from histoselect.api import ask
+    from histoselect.indexing.index import Index
+    from histoselect.indexing.store import read_index
+    from histoselect.loading import load
+    from histoselect.model import Model
+
+__all__ = [
+    "Answer",
+    "DataError",
+    "HistoselectError",
+    "Index",
+    "Model",
+    "ModelError",
+    "NothingToRead",
+    "SlideError",
+    "ask",
+    "load",
+    "read_index",
+]
+
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")  # read once, when the hub client is first imported
+
+_HOMES = {
+    "Answer": "answer",
+    "Index": "indexing.index",
+    "Model": "model",
+    "ask": "api",
+    "load": "loading",
+    "read_index": "indexing.store",
+}
+
+
+def __getattr__(name: str) -> Any:
+    """Import the heavy parts when they are first used."""
+    if name not in _HOMES:
+        raise AttributeError(f"module 'histoselect' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"histoselect.{_HOMES[name]}"), name)

@@ -1,0 +1,47 @@
+"""Where PyTorch models run."""
+
+import os
+import shutil
+import sys
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from histoselect.hub import weight_files
+
+if TYPE_CHECKING:
+    import torch
+
+
+@cache
+def best_device() -> str:
+    """`HISTOSELECT_DEVICE`, else CUDA or MPS when present. A machine with no GPU driver is spared importing PyTorch."""
+    if chosen := os.environ.get("HISTOSELECT_DEVICE"):
+        return chosen
+    drivers = any(Path(node).exists() for node in ("/dev/nvidiactl", "/dev/kfd", "/dev/dxg"))
+    if not (drivers or sys.platform == "darwin" or shutil.which("nvidia-smi")):
+        return "cpu"
+    import torch
+
+    return "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
+
+
+def fast_dtype(device: str) -> "torch.dtype":
+    """The half-width type that this device computes natively, or float32 if it has none."""
+    import torch
+
+    if device.startswith("cuda"):
+        return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
+    if device == "cpu":
+        return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
+    return torch.float16
+
+
+def model_dtype(folder: Path) -> "torch.dtype":
+    """The type to run a language model in. On a CPU a small one stays exact, and a large one has to fit in memory."""
+    import torch
+
+    if best_device() != "cpu":
+        return fast_dtype(best_device())
+    large = sum(path.stat().st_size for path in weight_files(folder)) > 2e9
+    return torch.bfloat16 if large else torch.float32

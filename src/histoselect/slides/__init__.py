@@ -1,0 +1,1 @@
+"""Reading slides: formats, scale, tissue and patches. Nothing here imports PyTorch."""

@@ -1,0 +1,245 @@
+import tracemalloc
+
+import cv2
+import numpy as np
+import openslide
+import pytest
+import tifffile
+from drawing import GLASS, corrupt, section, texture, write_mirax, write_svs, write_tiff
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image, ImageCms
+
+from histoselect import NothingToRead, SlideError
+from histoselect.slides.grid import MIN_TISSUE, lay_grid, patch_size
+from histoselect.slides.patches import read_patches
+from histoselect.slides.reader import Damaged
+from histoselect.slides.slide import Slide
+from histoselect.slides.tissue import find_tissue
+
+PIXELS = section()
+OME = {
+    "ome": True,
+    "metadata": {"PhysicalSizeX": 500, "PhysicalSizeXUnit": "nm", "PhysicalSizeY": 0.5, "Name": "Färbung"},
+}
+PROFILE = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+PLANES = np.moveaxis(PIXELS, 2, 0)
+WRITERS = {
+    "jpeg.svs": lambda path: write_svs(path, PIXELS, remark="Färbung µ"),
+    "jpeg2000.svs": lambda path: write_svs(path, PIXELS, compression=33005),
+    "icc.svs": lambda path: write_svs(path, PIXELS, iccprofile=PROFILE),
+    "tiled.ome.tif": lambda path: write_tiff(path, PIXELS, None, tile=(256, 256), compression="zlib", **OME),
+    "channels.ome.tif": lambda path: write_tiff(
+        path, PLANES, None, photometric="minisblack", ome=True, metadata=OME["metadata"] | {"axes": "CYX"}
+    ),
+    "planar.tif": lambda path: write_tiff(path, PLANES, planarconfig="separate", tile=(128, 128), compression="lzw"),
+    "one-strip.TIF": lambda path: write_tiff(path, PIXELS),
+    "jpeg-strips.tif": lambda path: write_tiff(path, PIXELS, rowsperstrip=16, compression="jpeg"),
+    "huge-tiles.tif": lambda path: write_tiff(path, PIXELS, tile=(2048, 2048), compression="jpeg"),
+    "sixteen.tif": lambda path: write_tiff(path, PIXELS.astype(np.uint16) * 257, byteorder=">"),
+    "imagej.tif": lambda path: tifffile.imwrite(path, PIXELS, imagej=True, resolution=(2, 2), metadata={"unit": "um"}),
+    "rgba.tif": lambda path: write_tiff(
+        path, np.dstack([PIXELS, np.full(PIXELS.shape[:2], 255, np.uint8)]), extrasamples=["unassalpha"]
+    ),
+    "plain.png": lambda path: Image.fromarray(PIXELS).save(path, dpi=(50800, 50800)),
+    "plain.jpg": lambda path: Image.fromarray(PIXELS).save(path, dpi=(50800, 50800), quality=95),
+}
+
+
+def grid_of(slide):
+    return lay_grid(find_tissue(slide), slide.metadata.bounds, patch_size(slide, 112, 224))
+
+
+def cells_of(tmp_path, pixels):
+    with Slide(write_svs(tmp_path / "slide.svs", pixels)) as slide:
+        return {(x // 224, y // 224) for x, y in grid_of(slide).tolist()}
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_every_format_gives_the_same_scale_grid_and_pixels(tmp_path, name):
+    WRITERS[name](tmp_path / name)
+    with Slide(tmp_path / name) as slide:
+        assert slide.mpp == pytest.approx(0.5)
+        assert grid_of(slide).tolist() == [[x, y] for y in range(224, 1120, 224) for x in range(224, 1568, 224)]
+        assert np.abs(slide.read(1008, 448, (224, 224), (224, 224)) - PIXELS[448:672, 1008:1232].astype(int)).mean() < 3
+
+
+def test_direct_jpeg_decoding_matches_openslide(tmp_path):
+    path = write_svs(tmp_path / "rgb.svs", PIXELS, compressionargs={"outcolorspace": "rgb"}, subsampling=(1, 1))
+    expected = np.asarray(openslide.OpenSlide(path).read_region((1000, 300), 0, (448, 448)))[..., :3]
+    with Slide(path) as slide:
+        assert np.array_equal(slide.read(1000, 300, (448, 448), (448, 448)), expected)
+        assert slide.source(2) == (0, 2)
+        halved = cv2.resize(expected, (224, 224), interpolation=cv2.INTER_AREA).astype(int)
+        assert np.abs(slide.read(1000, 300, (448, 448), (224, 224)) - halved).mean() < 1
+
+
+@pytest.mark.parametrize(
+    ("mpp", "power", "given_mpp", "expected", "source", "note"),
+    [
+        (0.263, 40, None, 0.263, "metadata", None),
+        (None, 40, None, 0.25, "objective", "40x objective"),
+        (0.5, 40, None, 0.5, "metadata", "conflicts"),
+        (0.5, 20, 0.25, 0.25, "user", "replaces"),
+    ],
+)
+def test_scale_and_its_source(tmp_path, mpp, power, given_mpp, expected, source, note):
+    with Slide(write_svs(tmp_path / "a.svs", PIXELS[:300, :300], mpp, power), given_mpp) as slide:
+        assert (slide.mpp, slide.scale.source) == (pytest.approx(expected), source)
+        assert note in slide.scale.notes[0] if note else not slide.scale.notes
+        assert patch_size(slide, 112, 224) * expected == pytest.approx(112, abs=0.3)
+
+
+@pytest.mark.parametrize("dpi", [None, 72, 96, 300])
+def test_no_scale_or_a_print_resolution_is_refused(tmp_path, dpi):
+    options = {"resolution": (dpi, dpi), "resolutionunit": "inch"} if dpi else {}
+    with (
+        Slide(write_tiff(tmp_path / "a.tif", PIXELS[:64], None, **options)) as slide,
+        pytest.raises(SlideError, match="no scale.*--mpp"),
+    ):
+        _ = slide.mpp
+
+
+@pytest.mark.parametrize("mpp", [0, -1, float("nan"), float("inf")])
+def test_an_impossible_scale_is_refused(slide, mpp):
+    with pytest.raises(SlideError, match="not a scale"):
+        Slide(slide, mpp)
+
+
+def test_a_coarse_scan_is_refused_with_both_scales(slide):
+    with Slide(slide, 8) as coarse, pytest.raises(SlideError, match=r"8 µm/px.*0\.5 µm/px"):
+        patch_size(coarse, 112, 224)
+
+
+@pytest.mark.parametrize("exact", [False, True])
+def test_an_inexact_downsample_is_used_and_the_far_corner_stays_in_place(tmp_path, exact):
+    pixels = np.full((3003, 4003, 3), GLASS, np.uint8)
+    pixels[2800:2880, 3840:3920] = 0
+    with Slide(write_svs(tmp_path / "a.svs", pixels, 0.125, 80), exact=exact) as slide:
+        assert slide.source(4, exact)[0] == 1
+        ys, xs = np.nonzero(slide.read(3584, 2688, (896, 896), (224, 224))[..., 0] < 100)
+    assert (xs.mean(), ys.mean()) == (pytest.approx(73.5, abs=1), pytest.approx(37.5, abs=1))
+
+
+def test_unscanned_areas_are_background_and_bounds_shift_the_grid(tmp_path):
+    tissue = texture("tumour", 512, 512)
+    with Slide(write_mirax(tmp_path / "a.mrxs", tissue, 8, 8, (3, 4))) as slide:
+        assert slide.metadata.bounds == (768, 1024, 512, 512)
+        assert grid_of(slide).tolist() == [[768, 1024], [992, 1024], [768, 1248], [992, 1248]]
+        patch = slide.read(668, 1024, (224, 224), (224, 224))
+    assert (patch[:, :100] == 255).all()
+    assert np.array_equal(patch[:, 100:], tissue[:224, :124])
+
+
+def test_transparency_is_not_black(tmp_path):
+    rgba = np.dstack([PIXELS, np.full(PIXELS.shape[:2], 255, np.uint8)])
+    rgba[:, :672] = 0
+    Image.fromarray(rgba).save(tmp_path / "a.png")
+    with Slide(tmp_path / "a.png", 0.5) as slide:
+        assert (slide.read(0, 0, (224, 224), (224, 224)) == 255).all()
+        assert grid_of(slide)[:, 0].min() == 672
+
+
+@pytest.mark.parametrize("layout", [{}, {"tile": (256, 256), "compression": "jpeg"}])
+def test_a_large_single_level_tiff_is_read_in_bounded_memory(tmp_path, monkeypatch, layout):
+    monkeypatch.setenv("HISTOSELECT_THREADS", "2")
+    path = write_tiff(tmp_path / "a.tif", np.tile(PIXELS, (8, 6, 1)), **layout)
+    tracemalloc.start()
+    with Slide(path) as slide:
+        assert sum(len(batch.rows) for batch in read_patches(slide, grid_of(slide), 224, 224)) == 48 * 24
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    path.unlink()
+    assert peak < 48 * PIXELS.nbytes / 2
+
+
+@pytest.mark.parametrize("exact", [False, True])
+def test_a_corrupt_tile_spoils_only_its_own_patches(slide, exact):
+    corrupt(slide, [2 * 7 + 2])
+    coords = np.array([(x, y) for y in range(0, 1280, 256) for x in range(0, 1792, 256)])
+    with Slide(slide, exact=exact) as opened:
+        with pytest.raises(Damaged):
+            opened.read(512, 512, (224, 224), (224, 224))
+        rows = [row for batch in read_patches(opened, coords, 224, 224, batch_size=2, threads=4) for row in batch.rows]
+    assert sorted(rows) == [row for row in range(35) if row != 16]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("cut.svs", lambda data: data[: len(data) // 2], "truncated"),
+        ("stub.svs", lambda data: data[:40], "truncated"),
+        ("empty.svs", lambda data: b"", "is empty"),
+        ("notes.svs", lambda data: b"hello there", "not a slide"),
+        ("alone.mrxs", lambda data: b"\xff\xd8\xff", "companion folder"),
+    ],
+)
+def test_a_broken_file_gets_its_true_cause_in_one_line(slide, name, content, cause):
+    slide.with_name(name).write_bytes(content(slide.read_bytes()))
+    with pytest.raises(SlideError, match=cause) as error:
+        Slide(slide.with_name(name))
+    assert "\n" not in str(error.value)
+
+
+@pytest.mark.parametrize(
+    "ink", [(30, 50, 130), (90, 140, 200), (30, 130, 80), (20, 20, 22), (130, 130, 132), (215, 40, 45)]
+)
+def test_ink_is_not_tissue(tmp_path, ink):
+    pixels = section(stroma=(224, 224, 448, 448))
+    cv2.line(pixels, (1300, 100), (1400, 1200), ink, 260)
+    assert cells_of(tmp_path, cv2.GaussianBlur(pixels, (0, 0), 2)) == {(1, 1), (1, 2), (2, 1), (2, 2)}
+
+
+def test_fat_pale_tissue_and_fragments_are_kept(tmp_path):
+    pixels = section(fat=(0, 0, 896, 896), stroma=(1344, 0, 224, 224))
+    pixels[896:1344, 1344:1792] = GLASS - (GLASS - texture("tumour", 448, 448)) // 6
+    assert cells_of(tmp_path, pixels) == {(x, y) for x in range(4) for y in range(4)} | {
+        (6, 0),
+        (6, 4),
+        (6, 5),
+        (7, 4),
+        (7, 5),
+    }
+
+
+def test_tissue_that_fills_the_frame_is_kept_and_glass_is_not(tmp_path):
+    assert len(cells_of(tmp_path, texture("stroma", 896, 896))) == 16
+    noisy = np.random.default_rng(0).normal((226, 222, 230), 3, (896, 896, 3)).astype(np.uint8)
+    assert not cells_of(tmp_path, noisy)
+
+
+def test_fluorescence_is_declined_and_a_black_margin_is_not(tmp_path):
+    with pytest.raises(NothingToRead, match="fluorescence"):
+        cells_of(tmp_path, (texture("tumour", 896, 896)[..., :1] < 120) * np.array([0, 0, 255], np.uint8))
+    assert len(cells_of(tmp_path, np.pad(texture("stroma", 448, 448), ((448, 448), (448, 448), (0, 0))))) == 4
+
+
+@given(
+    st.integers(0, 2**32), st.integers(2, 12), st.sampled_from([1, 4, 16]), st.integers(0, 5000), st.integers(0, 5000)
+)
+def test_the_grid_keeps_exactly_the_patches_with_enough_tissue(seed, side, step, left, top):
+    rng = np.random.default_rng(seed)
+    mask = rng.random(rng.integers(1, 40, 2)) < rng.random()
+    grid = lay_grid(mask, (left, top, mask.shape[1] * step, mask.shape[0] * step), side * step)
+    shares = {
+        (left + x * step, top + y * step): mask[y : y + side, x : x + side].sum() / side**2
+        for y in range(0, 40, side)
+        for x in range(0, 40, side)
+    }
+    found = set(map(tuple, grid.tolist()))
+    assert {place for place, share in shares.items() if share > MIN_TISSUE + 1e-9} <= found
+    assert all(shares[place] > MIN_TISSUE - 1e-9 for place in found)
+
+
+@pytest.fixture(scope="module")
+def lossless(tmp_path_factory):
+    with Slide(write_tiff(tmp_path_factory.mktemp("lossless") / "a.tif", PIXELS, tile=(240, 176))) as slide:
+        yield slide
+
+
+@given(st.integers(-300, 1900), st.integers(-300, 1500), st.integers(1, 300), st.integers(1, 300))
+def test_any_rectangle_is_read_in_place(lossless, x, y, width, height):
+    padded = np.pad(PIXELS, ((300, 600), (300, 600), (0, 0)), constant_values=255)
+    assert np.array_equal(
+        lossless.read(x, y, (width, height), (width, height)), padded[y + 300 :, x + 300 :][:height, :width]
+    )
