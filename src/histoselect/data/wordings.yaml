@@ -1,0 +1,214 @@
+# Model-written ways to ask each kind of question. {a} and {b} are tissues, and {n} a share of the slide.
+# Every fourth wording of a list is held out: nothing is fitted to it, and only test questions use it.
+presence:
+  - Is there {a} in this slide?
+  - Is {a} present?
+  - Does this slide contain {a}?
+  - Can any {a} be identified in the section?
+  - Do you see any {a}?
+  - Is there any evidence of {a}?
+  - Does the specimen show {a}?
+  - Tell me whether {a} appears anywhere here.
+  - Any {a}?
+  - Are there signs of {a} in this sample?
+  - Can you find {a} on the slide?
+  - Has {a} been detected in this tissue?
+  - Is the biopsy positive for {a}?
+  - Is there {a}?
+  - Check for {a}.
+  - Does the image reveal {a}?
+  - Is {a} visible in this image?
+  - I want to know if there is {a} in this case.
+  - Is there even a small focus of {a}?
+  - Would a pathologist spot {a} on this scan?
+  - Does it have {a}?
+  - Are there areas of {a}?
+  - Is {a} seen?
+  - Could you confirm the presence of {a}?
+  - "{a} present?"
+  - "{a}?"
+  - Does the tissue include regions of {a}?
+  - Are deposits of {a} evident?
+  - Is this {a}?
+  - Did you detect {a} in the whole slide?
+  - Are there {a} in the tissue?
+  - Does this section harbour {a}?
+  - Is {a} found in any part of the specimen?
+  - Please look for {a} and say if it is there.
+  - Does this H&E slide show evidence of {a}?
+  - Is some {a} observed in the picture?
+  - Is the tissue {a}?
+  - Are {a} present in this slide?
+absence:
+  - Is the slide free of {a}?
+  - Is {a} absent?
+  - Is there no {a} in this slide?
+  - Does the section lack {a}?
+  - Is this specimen negative for {a}?
+  - Can {a} be ruled out?
+  - Is the tissue clear of {a}?
+  - Is {a} missing from this sample?
+  - Is this a slide without {a}?
+  - Is the sample {a}-free?
+  - Can you exclude {a}?
+  - Is the image devoid of {a}?
+where:
+  - Where is the {a}?
+  - Show me the {a}.
+  - Locate the {a} in this slide.
+  - Which regions contain {a}?
+  - Where can I find {a}?
+  - Point to the areas of {a}.
+  - Highlight {a}.
+  - In what part of the section does the {a} lie?
+  - Which patches show {a}?
+  - Where in the tissue is {a} located?
+  - Find the {a}.
+amount:
+  - How much {a} is there?
+  - What percentage of the tissue is {a}?
+  - What proportion of the slide is {a}?
+  - How large a share of the section does {a} occupy?
+  - Estimate the fraction of {a}.
+  - How much of this slide is covered by {a}?
+  - What is the {a} content?
+  - Roughly what percent of the specimen consists of {a}?
+  - Quantify the {a}.
+  - How extensive is the {a}?
+  - What is the amount of {a} in the sample?
+  - Give the {a} percentage.
+  - What share of the area is made up of {a}?
+  - How many {a} are there?
+  - What is the area of {a}?
+  - How much of the tissue would you call {a}?
+  - How big is the {a}?
+  - How abundant is {a} in this image?
+  - What fraction of the tissue area does {a} take up?
+over:
+  - Is more than {n} of the tissue {a}?
+  - Does {a} cover over {n} of the slide?
+  - Does {a} make up more than {n} of the section?
+  - Does the share of {a} exceed {n}?
+  - Is at least {n} of this sample {a}?
+  - Is the {a} content above {n}?
+  - Is there more than {n} {a}?
+  - Does {a} account for greater than {n} of the specimen?
+under:
+  - Is less than {n} of the tissue {a}?
+  - Does {a} cover under {n} of the slide?
+  - Is the {a} content below {n}?
+  - Does {a} occupy less than {n} of the section?
+most:
+  - Which tissue covers the most area?
+  - What is the dominant tissue?
+  - What is the most common tissue type in this slide?
+  - Which tissue type predominates in the section?
+  - What is the main tissue here?
+  - What is this slide mostly made of?
+  - Which component is the most abundant?
+  - Name the tissue that takes up the largest share.
+  - What is the predominant tissue in this specimen?
+  - Which of these makes up the bulk of the sample?
+  - What tissue is there most of?
+  - What does the image mainly consist of?
+  - Which tissue dominates?
+  - What is the largest tissue component by area?
+  - Which of the following is most prevalent?
+  - Identify the principal tissue class.
+  - What is the majority of the tissue?
+  - Which type of tissue occupies the greatest area of the slide?
+most_of:
+  - Which covers more area, {a} or {b}?
+  - Is there more {a} or {b}?
+  - Which is more abundant, {a} or {b}?
+  - Of {a} and {b}, which takes up the larger share?
+  - Which is dominant in this slide, {a} or {b}?
+  - Is the slide mostly {a} or {b}?
+  - Compare {a} and {b}. Which is there more of?
+  - Which predominates here, {a} or {b}?
+least_of:
+  - Which covers less area, {a} or {b}?
+  - Is there less {a} or {b}?
+  - Which is rarer, {a} or {b}?
+  - Of {a} and {b}, which takes up the smaller share?
+leads:
+  - Is {a} the dominant tissue?
+  - Is the slide mostly {a}?
+  - Is {a} the most common tissue here?
+  - Does {a} predominate in this section?
+  - Is the sample mainly made of {a}?
+  - Is most of the tissue {a}?
+  - Is {a} the main component?
+  - Is the specimen composed predominantly of {a}?
+  - Does {a} dominate the slide?
+  - Does {a} make up the majority of the tissue?
+more:
+  - Is there more {a} than {b}?
+  - Does {a} cover more area than {b}?
+  - Is {a} more abundant than {b} in this slide?
+  - Does {a} take up a larger share of the section than {b}?
+  - Does {a} exceed {b}?
+  - Is the area of {a} greater than that of {b}?
+  - Does the slide contain more {a} than {b}?
+  - Does {a} outweigh {b} here?
+  - Does {a} predominate over {b}?
+less:
+  - Is there less {a} than {b}?
+  - Does {a} cover less area than {b}?
+  - Is {a} rarer than {b} in this slide?
+  - Does {a} take up a smaller share of the section than {b}?
+verdict:
+  - Is this slide benign or malignant?
+  - Is the tissue malignant or benign?
+  - Benign or malignant?
+  - Would you call this specimen benign or cancerous?
+describe:
+  - Describe this slide.
+  - What tissues are present?
+  - What do you see?
+  - Summarise the tissue composition of the section.
+  - Which tissue types does this specimen contain?
+  - Give an overview of the slide.
+  - What is in this image?
+  - List the kinds of tissue that appear here.
+  - What does the slide show?
+  - Write a brief description of the sample.
+  - What is the composition of this tissue?
+  - What are the findings?
+  - What type of tissue is this?
+  - Tell me about this slide.
+  - What are the components of the tissue?
+cellular:
+  - Is the {a} cellular?
+  - Is the {a} rich in cells?
+  - Does the {a} look hypercellular?
+  - Is the {a} in this section highly cellular?
+  - Are there scattered cells in the {a}?
+  - Is this a cellular {a}?
+  - Does the {a} show high cellularity?
+  - Would you call the {a} cell-rich?
+# Questions in plain words that are none of the above.
+other:
+  - What type of {a} is this?
+  - What kind of {a} is present?
+  - Describe the {a}.
+  - Which sort of {a} does the slide show?
+  - What does the {a} look like?
+  - Classify the {a}.
+  - What are the features of the {a}?
+  - Characterise the appearance of the {a}.
+  - How many foci of {a} are there?
+  - Is the {a} primary?
+  - What is the histological type of the {a}?
+  - Explain what {a} is.
+  - What is {a}?
+  - How did the {a} get there?
+  - What is the histological class of this {a}?
+  - Hello, can you help me?
+  - What should I do?
+  - Are you sure?
+  - Thank you.
+  - Is that right?
+  - How was this stained?
+  - What is your name?
+  - What is the size of the image?

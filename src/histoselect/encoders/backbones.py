@@ -1,0 +1,56 @@
+"""Image backbones with no text side: any timm model, and transformers' ViT and DINOv2."""
+
+from typing import TYPE_CHECKING, Any
+
+from histoselect.config import read_yaml
+from histoselect.encoders.base import IMAGENET, Encoder
+from histoselect.errors import ModelError
+from histoselect.hub import load_pretrained, weight_files
+
+if TYPE_CHECKING:
+    from torch import nn
+
+    from histoselect.encoders.networks import OnPatches
+
+
+def timm_options(config: dict[str, Any], pixels: int) -> dict[str, Any]:
+    """What `timm.create_model` needs to give pooled features for patches of this size."""
+    fixed = config.get("pretrained_cfg", {}).get("fixed_input_size")
+    return {"num_classes": 0} | ({"img_size": pixels} if fixed else {})
+
+
+def timm_statistics(config: dict[str, Any]) -> tuple[Any, Any]:
+    settings = config.get("pretrained_cfg", {})
+    return settings.get("mean", IMAGENET[0]), settings.get("std", IMAGENET[1])
+
+
+class TimmEncoder(Encoder):
+    def network(self) -> "OnPatches":
+        import timm
+
+        from histoselect.encoders.networks import OnPatches
+
+        weight_files(self.folder)
+        try:
+            model = timm.create_model(
+                f"local-dir:{self.folder}", pretrained=True, **timm_options(self.config, self.pixels)
+            )
+        except Exception as error:  # timm has no error class of its own
+            cause = " ".join(str(error).split())[:200]
+            raise ModelError(f"Cannot load {self.name} ({cause}); check that timm saved this folder.") from error
+        return OnPatches(model, *timm_statistics(self.config)).eval()
+
+
+class TransformersEncoder(Encoder):
+    """The feature is the class token after the final norm."""
+
+    def network(self) -> "nn.Module":
+        import torch
+        from transformers import AutoModel
+
+        from histoselect.encoders.networks import OnPatches
+
+        options = {"add_pooling_layer": False} if self.config["model_type"] == "vit" else {}
+        model = load_pretrained(AutoModel, self.folder, ("classifier.", "pooler."), dtype=torch.float32, **options)
+        settings = read_yaml(self.folder / "preprocessor_config.json")
+        return OnPatches(model, settings["image_mean"], settings["image_std"], lambda output: output[0][:, 0]).eval()

@@ -1,0 +1,124 @@
+"""What every encoder provides."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from histoselect.config import read_yaml
+from histoselect.errors import DataError, ModelError
+from histoselect.files import atomic, cache_folder, digest, file_digest
+from histoselect.hub import weight_files
+from histoselect.tissues import PROMPTS, TissueClass
+
+if TYPE_CHECKING:
+    from torch import nn
+
+IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+OPENAI_CLIP = (0.48145466, 0.4578275, 0.40821073), (0.26862954, 0.26130258, 0.27577711)
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where an encoder comes from, and on what terms."""
+
+    name: str
+    source: str
+    revision: str | None = None
+    licence: str = "see its model card"
+    gated: bool = False
+    family: str | None = None
+
+
+class Encoder(ABC):
+    """Gives raw features for patches. The default geometry is the paper's: 224 px at 0.5 µm/px."""
+
+    patch_um = 112.0
+    pixels = 224
+
+    def __init__(self, origin: Origin, folder: Path) -> None:
+        self.origin = origin
+        self.name = origin.name
+        self.folder = folder
+
+    def files(self) -> list[Path]:
+        """The files that decide the features."""
+        settings = [self.folder / name for name in ("config.json", "preprocessor_config.json")]
+        return weight_files(self.folder) + [path for path in settings if path.exists()]
+
+    @cached_property
+    def identity(self) -> str:
+        """Changes with the weights or the geometry, and not with the name or the folder."""
+        return digest([file_digest(path) for path in self.files()], self.patch_um, self.pixels)
+
+    @cached_property
+    def config(self) -> dict[str, Any]:
+        return read_yaml(self.folder / "config.json")
+
+    @abstractmethod
+    def network(self) -> "nn.Module":
+        """A new float32 module from uint8 RGB patches (batch, pixels, pixels, 3) to raw features."""
+
+
+class TextEncoder(Encoder):
+    """An encoder whose features can be compared with text, once aligned."""
+
+    context: int
+    """The most tokens that the text side reads."""
+    width: int
+    """The length of a raw feature vector."""
+
+    @abstractmethod
+    def align(self, raw: np.ndarray) -> np.ndarray:
+        """Unit vectors in the text space, from raw features alone."""
+
+    @abstractmethod
+    def count_tokens(self, text: str) -> int: ...
+
+    @abstractmethod
+    def _embed(self, texts: Sequence[str]) -> np.ndarray: ...
+
+    def check_length(self, text: str) -> None:
+        """Text that is too long is refused, never cut."""
+        if (tokens := self.count_tokens(text)) > self.context:
+            raise DataError(
+                f"The text is too long: it has {tokens} tokens and {self.name} reads {self.context}; shorten it."
+            )
+
+    def embed_text(self, texts: Sequence[str]) -> np.ndarray:
+        """Unit vectors."""
+        for text in texts:
+            self.check_length(text)
+        return unit(np.concatenate([self._embed(texts[i : i + 32]) for i in range(0, len(texts), 32)]))
+
+    def question_vectors(self, text: str) -> tuple[np.ndarray, np.ndarray]:
+        """The question in the text space, and the vector q that a learned selector reads."""
+        vector = self.embed_text([text])[0]
+        return vector, vector
+
+    def class_vectors(self, classes: Sequence[TissueClass]) -> np.ndarray:
+        """The t_j of Eq. 1: each class's prompts, embedded and averaged."""
+        prompts = [[prompt.format(name) for name in (c.name, *c.phrases) for prompt in PROMPTS] for c in classes]
+        path = cache_folder("prompts") / f"{digest(self.identity, prompts)}.npy"
+        if not path.exists():
+            vectors = unit(np.stack([self.embed_text(texts).mean(axis=0) for texts in prompts]))
+            with atomic(path) as temporary, temporary.open("wb") as stream:
+                np.save(stream, vectors)
+        return np.load(path)
+
+
+def needs_text(encoder: Encoder) -> TextEncoder:
+    if not isinstance(encoder, TextEncoder):
+        raise ModelError(
+            f"{encoder.name} gives features only and cannot read a question; give it a text side with "
+            "`histoselect teach`, or use an encoder such as keep or lite."
+        )
+    return encoder
+
+
+def unit(vectors: np.ndarray) -> np.ndarray:
+    return (vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)).astype(np.float32)

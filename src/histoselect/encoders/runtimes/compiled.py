@@ -1,0 +1,95 @@
+"""OpenVINO on the CPU. A network is converted once and kept in the cache, so later runs need no PyTorch."""
+
+import logging
+import warnings
+from collections.abc import Callable
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from filelock import FileLock
+
+from histoselect.encoders.base import Encoder
+from histoselect.encoders.runtimes.ladder import Runtime, agreement
+from histoselect.encoders.runtimes.openvino_import import ov
+from histoselect.encoders.runtimes.quantise import quantise, synthetic_patches
+from histoselect.errors import first_line
+from histoselect.files import atomic, cache_folder, digest
+from histoselect.slides.slide import cores
+
+CONVERSION = 1
+"""Raise this when a change here or in `quantise` should replace the converted models in caches."""
+WORTH_TRYING = 0.98
+"""An int8 model that falls below this on synthetic patches is not kept."""
+
+_log = logging.getLogger(__name__)
+
+
+class Compiled:
+    """Each patch is a request of its own, so its features cannot depend on its batch."""
+
+    def __init__(self, model: Any, name: str, arithmetic: str) -> None:
+        self.name = f"openvino-{name}"
+        settings = {"INFERENCE_PRECISION_HINT": arithmetic, "INFERENCE_NUM_THREADS": cores(), "NUM_STREAMS": cores()}
+        compiled = _core().compile_model(model, "CPU", settings | {"ENABLE_CPU_PINNING": False})
+        self._width = compiled.output(0).shape[1]
+        self._queue = ov.AsyncInferQueue(compiled, 2 * cores())
+        self._queue.set_callback(lambda request, row: np.copyto(row, request.get_output_tensor(0).data[0]))
+        self.batch_size = max(32, 8 * cores())
+
+    def __call__(self, patches: np.ndarray) -> np.ndarray:
+        features = np.empty((len(patches), self._width), np.float32)
+        for patch, row in zip(patches, features, strict=True):
+            self._queue.start_async(ov.Tensor(patch[None], shared_memory=True), row)
+        self._queue.wait_all()
+        return features
+
+
+@cache
+def _core() -> Any:
+    return ov.Core()
+
+
+def compiled_rungs(encoder: Encoder) -> list[Callable[[], Runtime]]:
+    """Empty when the network cannot be converted faithfully."""
+    folder = cache_folder("compiled") / digest(encoder.identity, ov.__version__, CONVERSION)
+    with FileLock(folder.with_suffix(".lock")):
+        if not folder.exists():
+            with atomic(folder) as temporary:
+                temporary.mkdir()
+                _convert(encoder, temporary)
+    has_bf16 = "BF16" in _core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+    rungs = [
+        ("int8", "int8", "f32"),
+        *([("float32", "bfloat16", "bf16")] if has_bf16 else []),
+        ("float32", "float32", "f32"),
+    ]
+    return [
+        cache(partial(Compiled, str(folder / f"{file}.xml"), name, arithmetic))
+        for file, name, arithmetic in rungs
+        if (folder / f"{file}.xml").exists()
+    ]
+
+
+def _convert(encoder: Encoder, folder: Path) -> None:
+    import torch
+
+    network = encoder.network()
+    patches = synthetic_patches(encoder.pixels)
+    with torch.no_grad(), warnings.catch_warnings(action="ignore"):
+        reference = network(torch.from_numpy(patches[:2])).numpy()
+        try:
+            traced = torch.jit.trace(network, torch.from_numpy(patches[:1]), check_trace=False)
+            model = ov.convert_model(traced, input=[(list(patches[:1].shape), np.uint8)])
+            exact = Compiled(model, "float32", "f32")
+        except Exception as error:  # whatever stops conversion, PyTorch still runs the network
+            _log.warning("%s cannot be compiled (%s), so PyTorch runs it.", encoder.name, first_line(error))
+            return
+    if not agreement(exact(patches[:2]), reference) > 0.9999:
+        _log.warning("%s gives other features when compiled, so PyTorch runs it.", encoder.name)
+        return
+    ov.save_model(model, folder / "float32.xml", compress_to_fp16=False)
+    small = quantise(_core(), _core().read_model(folder / "float32.xml"), patches)
+    if small is not None and agreement(Compiled(small, "int8", "f32")(patches), exact(patches)) >= WORTH_TRYING:
+        ov.save_model(small, folder / "int8.xml", compress_to_fp16=False)

@@ -1,0 +1,103 @@
+"""The learned group sampler (Eq. 2-3) and patch selector (Eq. 4-5)."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import torch
+from pydantic import PositiveInt
+from torch import Tensor, nn
+from torch.nn.functional import linear
+
+from histoselect.config import Record
+from histoselect.selection.bottleneck import group_loss, patch_loss
+from histoselect.selection.core import Bag, Selection, realised, take_top
+from histoselect.selection.priors import Prior, priors
+
+BLOCK = 8192
+"""Patches are scored this many at a time, which keeps the hidden layer in the processor's cache."""
+
+
+class SelectorSettings(Record):
+    hidden: PositiveInt = 256
+    form: Literal["paper", "authors"] = "paper"
+    """The authors' code adds a LayerNorm to each scorer, and maps the question to the width of the patches."""
+    prior: Prior = "cosine"
+    from_prior: bool = False
+    """The scorers learn a correction to the prior's log-odds, so training starts from similarity selection."""
+    gradient: Literal["scale", "attention"] = "scale"
+    """Where the straight-through factor acts: on a kept token (the paper), or on the attention paid to it.
+
+    The second tells the sampler what having more or fewer such tokens would do, which scaling one cannot.
+    """
+    group_sampler: bool = True
+    patch_selector: bool = True
+
+
+class Scorer(nn.Module):
+    """F([x; q]): two linear layers. The question's part of the first is computed once, not for every patch."""
+
+    def __init__(self, width: int, question_width: int, settings: SelectorSettings) -> None:
+        super().__init__()
+        self.first = nn.Linear(width + question_width, settings.hidden)
+        self.norm = nn.LayerNorm(settings.hidden) if settings.form == "authors" else nn.Identity()
+        self.second = nn.Linear(settings.hidden, 1)
+
+    def forward(self, vectors: Tensor, question: Tensor) -> Tensor:
+        visual, textual = self.first.weight.split([vectors.shape[1], len(question)], dim=1)
+        bias = linear(question, textual, self.first.bias)
+        blocks = [
+            self.second(nn.functional.gelu(self.norm(linear(part, visual, bias)))) for part in vectors.split(BLOCK)
+        ]
+        return torch.cat(blocks)[:, 0].float()
+
+
+@dataclass(frozen=True)
+class Scored:
+    selection: Selection
+    group_loss: Tensor
+    patch_loss: Tensor
+
+
+class LearnedSelector(nn.Module):
+    def __init__(self, width: int, question_width: int, settings: SelectorSettings) -> None:
+        super().__init__()
+        self.settings = settings
+        authors = settings.form == "authors"
+        self.question_map = nn.Linear(question_width, width) if authors else nn.Identity()
+        self.patch_question_map = nn.Linear(width, width) if authors else nn.Identity()
+        self.group_sampler = Scorer(width, width if authors else question_width, settings)
+        self.patch_selector = Scorer(width, width if authors else question_width, settings)
+
+    def probabilities(self, bag: Bag) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """r_j and s_i, then their priors."""
+        settings = self.settings
+        question = self.question_map(bag.question)
+        space = (bag.features, question) if settings.form == "authors" else ()
+        with torch.autocast(bag.groups.device.type, enabled=False):
+            group_prior, patch_prior = priors(bag, settings.prior, *space)
+        group = self.group_sampler(bag.prototypes(bag.features), question)  # Eq. 2 and 3
+        patch = self.patch_selector(bag.features, self.patch_question_map(question))  # Eq. 4
+        if settings.from_prior:
+            group, patch = group + group_prior.logit(0.02), patch + patch_prior.logit(0.02)
+        return group.sigmoid(), patch.sigmoid(), group_prior, patch_prior
+
+    def forward(self, bag: Bag, budget: int | None) -> Selection:
+        return self._select(bag, *self.probabilities(bag)[:2], budget)
+
+    def with_losses(self, bag: Bag, budget: int | None) -> Scored:
+        rates, scores, group_prior, patch_prior = self.probabilities(bag)
+        return Scored(
+            self._select(bag, rates, scores, budget),
+            group_loss(rates, group_prior, bag.sizes) * self.settings.group_sampler,
+            patch_loss(scores, patch_prior) * self.settings.patch_selector,
+        )
+
+    def _select(self, bag: Bag, rates: Tensor, scores: Tensor, budget: int | None) -> Selection:
+        """The two ablations of Table 5 are a flat search over all patches, and chance within each group."""
+        if not self.settings.group_sampler:
+            return realised(bag, scores.detach().topk(min(budget or len(scores), len(scores))).indices, scores)
+        if not self.settings.patch_selector:
+            chance = torch.rand(len(scores), generator=torch.Generator().manual_seed(len(scores))).to(scores.device)
+            chosen = take_top(bag, rates, chance, budget)
+            return Selection(chosen.rows, chosen.rates, rates[bag.groups])
+        return take_top(bag, rates, scores, budget)

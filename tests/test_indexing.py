@@ -1,0 +1,211 @@
+import json
+import os
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+from drawing import corrupt, section, write_svs
+
+import histoselect as hs
+from histoselect.encoders.base import unit
+from histoselect.encoders.catalogue import load_encoder
+from histoselect.indexing import plans
+from histoselect.indexing.census import take_census
+from histoselect.indexing.indexer import Indexer
+from histoselect.indexing.labels import read_classes
+from histoselect.indexing.store import read_index, write_index
+from histoselect.tissues import PROMPTS
+
+
+@pytest.fixture(scope="module")
+def indexer(taught):
+    return Indexer(load_encoder(str(taught)))
+
+
+@pytest.fixture(autouse=True)
+def no_stored_indexes(cache):
+    shutil.rmtree(cache / "indexes", ignore_errors=True)
+
+
+def encoded(indexer, *arguments, **options):
+    """An index, and how many patches were encoded to get it."""
+    finished = []
+    index = indexer.index(
+        *arguments, progress=lambda task, done, total: finished.append(done * (done == total)), **options
+    )
+    return index, sum(finished)
+
+
+def test_labels_lie_where_the_tissue_is(indexer, slide):
+    index = indexer.index(slide)
+    assert index.coords.tolist() == [[x, y] for y in range(224, 1120, 112) for x in range(224, 1568, 112)]
+    assert np.mean(np.array(index.labels) == np.where(index.coords[:, 0] < 1120, "stroma", "tumour")) > 0.95
+
+
+def test_the_file_has_the_public_layout(cli, slide, taught, tmp_path):
+    named = slide.rename(tmp_path / "Ünï (1).v2.SVS")
+    assert cli("index", named, "--encoder", taught, "--out", tmp_path / "out").status == 0
+    with h5py.File(tmp_path / "out" / "Ünï (1).v2.h5") as file:
+        assert file["features"].shape == (96, 256) and file["coords"].dtype == np.int64
+        assert {"tumour", "stroma"} <= set(file["labels"].asstr()[:])
+        assert (file["coords"].attrs["patch_size_level0"], file["coords"].attrs["level0_width"]) == (112, 1792)
+        assert (file.attrs["format_version"], file.attrs["feature_space"], file.attrs["mpp"]) == (1, "raw", 0.5)
+        assert file.attrs["encoder_identity"] == load_encoder(str(taught)).identity
+
+
+def test_the_cache_follows_the_bytes_the_scale_and_the_weights(indexer, slide, taught, tmp_path):
+    first, count = encoded(indexer, slide, out=tmp_path / "kept.h5")
+    moved = Path(shutil.copy(slide, tmp_path / "moved.svs"))
+    again, none = encoded(indexer, moved)
+    assert (count, none, again.info.slide.name) == (96, 0, "moved.svs") and np.array_equal(
+        again.features, first.features
+    )
+    assert encoded(indexer, slide, 0.501)[1]
+    assert encoded(Indexer(indexer.encoder, "float32"), slide)[1]
+
+    other = shutil.copytree(taught, tmp_path / "other")
+    assert not encoded(Indexer(load_encoder(str(other))), slide)[1]
+    weights = bytearray((other / "backbone.safetensors").read_bytes())
+    weights[-2] ^= 1
+    (other / "backbone.safetensors").write_bytes(weights)
+    assert encoded(Indexer(load_encoder(str(other)), "float32"), slide)[1]
+
+    before = slide.stat()
+    corrupt(slide, [0])  # the same name, size and time, and other bytes
+    os.utime(slide, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert encoded(indexer, slide)[1]
+
+
+def test_a_damaged_cache_entry_is_made_again(indexer, slide):
+    path = indexer.locate(indexer.index(slide).info.key)
+    path.write_bytes(path.read_bytes()[:5000])
+    assert encoded(indexer, slide)[1] == 96
+
+
+def test_own_classes_need_no_new_encoding_and_follow_equation_1(clip, slide, write_yaml):
+    encoder = load_encoder(str(clip))
+    Indexer(encoder, "float32").index(slide)
+    index, count = encoded(
+        Indexer(encoder, "float32", read_classes(write_yaml({"bone": "osteoid", "ink": None}))), slide
+    )
+    prompts = [
+        [prompt.format(name) for name in names for prompt in PROMPTS] for names in (("bone", "osteoid"), ("ink",))
+    ]
+    texts = unit(np.stack([encoder.embed_text(found).mean(axis=0) for found in prompts]))
+    assert count == 0 and index.labels == [("bone", "ink")[best] for best in (index.aligned @ texts.T).argmax(axis=1)]
+
+
+def test_a_taught_encoder_renames_its_classes_and_refuses_strangers(indexer, slide):
+    assert {"carcinoma", "stroma"} <= set(
+        Indexer(indexer.encoder, classes=read_classes(["carcinoma"])).index(slide).labels
+    )
+    with pytest.raises(hs.DataError, match='does not know "nerve"'):
+        Indexer(indexer.encoder, classes=read_classes(["nerve"])).index(slide)
+
+
+def test_corrupt_tiles_are_skipped_and_counted_and_too_many_fail_the_slide(indexer, slide):
+    index = indexer.index(corrupt(slide, [2 * 7 + 2]))
+    assert (len(index), index.info.unreadable) == (87, 9) and [560, 560] not in index.coords.tolist()
+    with pytest.raises(hs.SlideError, match="too damaged"):
+        indexer.index(corrupt(slide, range(14, 28)))
+
+
+def test_fast_features_of_a_40x_slide_agree_with_float32(indexer, tmp_path):
+    path = write_svs(tmp_path / "a.svs", section().repeat(2, 0).repeat(2, 1), 0.25, 40, downsamples=(16,))
+    fast, exact = indexer.index(path), Indexer(indexer.encoder, "float32").index(path)
+    assert fast.info.runtime.startswith("openvino") and exact.info.runtime == "torch-cpu-float32"
+    assert (unit(fast.features) * unit(exact.features)).sum(axis=1).mean() > 0.99
+
+
+def test_a_quick_look_finds_a_focus_and_later_work_builds_on_it(indexer, tmp_path, cache):
+    path = write_svs(tmp_path / "a.svs", section(3360, 3360, stroma=(0, 0, 3360, 3360), tumour=(2240, 560, 560, 560)))
+    plan = plans.quick(lambda index: index.aligned @ indexer.encoder.embed_text(["tumour"])[0])
+    part, count = encoded(indexer, path, plan=plan)
+    assert count == len(part) <= 225 and part.total == 900 and part.labels.count("tumour") >= 24
+    tallies = {tally.name: tally for tally in take_census(part).tallies}
+    assert (
+        tallies["tumour"].status == "found" and tallies["tumour"].share < 0.05
+    )  # the closer look does not swell the area
+    assert sum(tally.area_mm2 for tally in tallies.values()) == pytest.approx(1.68**2)
+    assert encoded(indexer, path, plan=plan)[1] == 0
+
+    whole, rest = encoded(indexer, path)
+    shutil.rmtree(cache / "indexes")
+    direct = indexer.index(path)
+    assert (
+        rest == 900 - count
+        and np.array_equal(whole.coords, direct.coords)
+        and np.array_equal(whole.features, direct.features)
+    )
+
+
+def test_stray_labels_are_not_a_finding(indexer, slide):
+    coords = 112 * np.argwhere(np.ones((40, 40)))
+    base = replace(indexer.index(slide), coords=coords, weights=np.ones(1600), classes=("stroma", "tumour"))
+
+    def status(marks):
+        return take_census(replace(base, groups=marks.astype(int))).tallies[1].status
+
+    assert status(np.random.default_rng(0).random(1600) < 0.02) == "none"
+    assert status(((coords // 112 - 20) ** 2).sum(axis=1) <= 1) == "doubtful"
+    assert status(np.random.default_rng(0).random(1600) < 0.13) == "doubtful"
+    assert status(((coords // 112 - 20) ** 2).sum(axis=1) <= 12) == "found"
+
+
+def test_bad_features_and_newer_formats_are_refused(indexer, slide, tmp_path):
+    index = indexer.index(slide)
+    with pytest.raises(hs.DataError, match="NaN"):
+        write_index(replace(index, features=index.features * np.nan), tmp_path / "a.h5")
+    assert not (tmp_path / "a.h5").exists()
+    write_index(index, tmp_path / "a.h5")
+    with h5py.File(tmp_path / "a.h5", "a") as file:
+        file.attrs["format_version"] = 99
+    with pytest.raises(hs.DataError, match="version 99.*upgrade"):
+        read_index(tmp_path / "a.h5")
+
+
+def test_an_index_of_format_1_opens(tmp_path):
+    """Written out by hand, so that a change to the format fails here until it has a migration."""
+    slide = {
+        "name": "a.svs",
+        "path": None,
+        "identity": "s",
+        "width": 9,
+        "height": 9,
+        "bounds": [0, 0, 9, 9],
+        "mpp": 0.5,
+        "mpp_source": "metadata",
+    }
+    info = {
+        "key": "k",
+        "slide": slide,
+        "encoder": "keep",
+        "encoder_identity": "e",
+        "space": "raw",
+        "patch_size": 224,
+        "patch_um": 112,
+        "pixels": 224,
+    }
+    info |= {
+        "precision": "auto",
+        "runtime": "r",
+        "icc": "ignored",
+        "probe": [[0, 0]],
+        "class_key": "",
+        "unreadable": 1,
+        "notes": ["n"],
+    }
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file.update(features=np.eye(2), aligned=np.eye(2), coords=[[0, 0], [224, 0]], labels=[b"b", b"a"])
+        file.attrs.update(format_version=1, classes='["a", "b"]', info=json.dumps(info))
+    index = hs.read_index(tmp_path / "a.h5")
+    assert index.labels == ["b", "a"] and index.complete and index.info.model_dump(mode="json") == info
+
+
+def test_a_backbone_gives_features_only(cli, slide, tmp_path):
+    assert cli("index", slide, "--encoder", "timm:resnet18.a1_in1k", "--out", tmp_path).status == 0
+    assert hs.read_index(tmp_path / "case.h5").features.shape == (24, 512)
+    assert "histoselect teach" in cli("ask", slide, "Is there tumour?", "--encoder", "timm:resnet18.a1_in1k").error
