@@ -1,0 +1,101 @@
+"""Answering with a trained model, which reads the selected patches' features as tokens."""
+
+import copy
+from dataclasses import fields, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from histoselect.answering import checkpoint
+from histoselect.answering.base import Reply, Request, best_option
+from histoselect.answering.choices import steady_order
+from histoselect.answering.network import SlideModel
+from histoselect.answering.prompts import option_texts, turn_text
+from histoselect.devices import best_device
+from histoselect.errors import ModelError
+from histoselect.hub import weight_files
+from histoselect.selection.core import Bag, Selection
+
+MAX_NEW_TOKENS = 500
+
+
+def on_device(bag: Bag, device: str | torch.device) -> Bag:
+    values = {field.name: getattr(bag, field.name) for field in fields(bag)}
+    return Bag(**{name: value.to(device) if isinstance(value, Tensor) else value for name, value in values.items()})  # type: ignore[arg-type]
+
+
+class TrainedAnswerer:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.card = checkpoint.read_card(folder)
+
+    def fetch(self) -> None:
+        """Make sure of the language model's files."""
+        weight_files(checkpoint.llm_folder(self.card.architecture, self.folder))
+
+    @cached_property
+    def model(self) -> SlideModel:
+        return checkpoint.load(self.folder)
+
+    def select(self, bag: Bag, budget: int | None) -> Selection:
+        model = self.model
+        with torch.inference_mode():
+            chosen = model.select(on_device(bag, best_device()), budget)
+        return Selection(chosen.rows.cpu(), chosen.rates.cpu(), chosen.relevance.cpu())
+
+    def __call__(self, request: Request) -> Reply:
+        model, architecture = self.model, self.card.architecture
+        order = steady_order(request.choices)
+        shown = [request.choices[i] for i in order]
+        with torch.inference_mode():
+            bag = replace(request.bag, features=request.bag.features.to(best_device()))
+            visual = model.tokens(bag, request.selection.rows)
+            prompt = model.prompt(visual, turn_text(request.question, shown, request.census, architecture))[None]
+            context = getattr(model.llm.config, "max_position_embeddings", None) or np.inf
+            if prompt.shape[1] + 16 > context:
+                raise ModelError(
+                    f"{len(visual)} patches do not fit the language model's {context} tokens; lower --budget."
+                )
+            if not shown:
+                return self._generate(prompt, int(min(MAX_NEW_TOKENS, context - prompt.shape[1])))
+            # With lettered options the letter decides. Text must also end, unless it only opens a restated answer.
+            texts = [
+                text[0] if architecture.choices == "lettered" else text for text in option_texts(shown, architecture)
+            ]
+            ending = [model.template.end] if architecture.choices == "text" and not architecture.restate else []
+            likelihoods = self._likelihoods(prompt, [model.template.plain(text) + ending for text in texts])
+        return best_option(request.choices, likelihoods[np.argsort(order)])
+
+    def _generate(self, prompt: Tensor, limit: int) -> Reply:
+        template = self.model.template
+        output = self.model.llm.generate(
+            inputs_embeds=prompt,
+            attention_mask=torch.ones(prompt.shape[:2], dtype=torch.long, device=prompt.device),
+            do_sample=False,
+            repetition_penalty=1.0,
+            max_new_tokens=limit,
+            eos_token_id=template.stops,
+            pad_token_id=template.end,
+            output_logits=True,
+            return_dict_in_generate=True,
+        )
+        chances = torch.cat(output.logits).float().softmax(dim=-1).amax(dim=-1)
+        # The likelihood of a long text says nothing of whether it is right.
+        confidence = float(chances.prod()) if len(chances) <= 10 else None
+        return Reply(template.decode(output.sequences[0].tolist()), confidence=confidence)
+
+    def _likelihoods(self, prompt: Tensor, options: list[list[int]]) -> np.ndarray:
+        """The prompt is read once, and each option continues from it."""
+        llm = self.model.llm
+        read = llm(inputs_embeds=prompt, use_cache=True, logits_to_keep=1)
+        totals = []
+        for ids in options:
+            logits = read.logits[0, -1:]
+            if len(ids) > 1:
+                rest = torch.tensor([ids[:-1]], device=prompt.device)
+                logits = torch.cat([logits, llm(rest, past_key_values=copy.deepcopy(read.past_key_values)).logits[0]])
+            totals.append(float(logits.float().log_softmax(dim=-1)[range(len(ids)), ids].sum()))
+        return np.array(totals)

@@ -1,0 +1,44 @@
+"""One call from a slide to an answer."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from histoselect.checks import check_question
+from histoselect.indexing.index import Index
+from histoselect.indexing.store import is_index_file
+from histoselect.progress import Progress, silent
+from histoselect.slides.regions import Region, Shapes
+from histoselect.slides.slide import Slide
+
+if TYPE_CHECKING:
+    from histoselect.answer import Answer
+
+
+def ask(
+    slide: str | Path | Index,
+    question: str,
+    choices: Sequence[str] = (),
+    *,
+    model: str | Path = "open",
+    budget: int | None = None,
+    quick: bool = False,
+    region: Shapes | None = None,
+    mask: Shapes | None = None,
+    mpp: float | None = None,
+    progress: Progress = silent,
+    **parts: Any,
+) -> "Answer":
+    """Load a model and ask it one question. `parts` are the options of `load`, which suits repeated questions."""
+    # What needs no model is checked before one is downloaded.
+    check_question(question, choices, budget)
+    area = None if region is None else Region.read(region)
+    if not isinstance(slide, Index) and not is_index_file(Path(slide)):
+        with Slide(slide, mpp) as opened:
+            _ = opened.mpp
+    progress("Loading the model", 0, 0)
+    from histoselect.loading import load
+
+    return load(model, **parts).ask(
+        slide, question, choices, budget=budget, quick=quick, region=area, mask=mask, mpp=mpp, progress=progress
+    )

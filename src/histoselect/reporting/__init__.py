@@ -1,0 +1,1 @@
+"""Showing an answer: pictures, an HTML report and GeoJSON."""

@@ -1,0 +1,85 @@
+"""The pictures of the paper's Figures 2 and 4."""
+
+import base64
+from dataclasses import dataclass, field
+
+import cv2
+import numpy as np
+import simplejpeg
+
+from histoselect.indexing.index import Index, SlideRecord
+from histoselect.slides.slide import Slide
+from histoselect.tissues import colour
+
+OVERVIEW_PIXELS = 1100
+RAMP = cv2.applyColorMap(np.arange(256, dtype=np.uint8)[:, None], cv2.COLORMAP_VIRIDIS)[:, 0, ::-1]
+
+
+def _none() -> np.ndarray:
+    return np.empty((0, 2), np.int64)
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    """What pictures of an answer need: every encoded patch's place, group and relevance."""
+
+    slide: SlideRecord | None = None
+    patch_size: int | None = None
+    coords: np.ndarray = field(default_factory=_none)
+    groups: np.ndarray = field(default_factory=_none)
+    classes: tuple[str, ...] = ()
+    relevance: np.ndarray = field(default_factory=_none)
+
+    @classmethod
+    def of(cls, index: Index, relevance: np.ndarray | None = None) -> "Scene":
+        info = index.info
+        return cls(
+            info.slide,
+            info.patch_size,
+            index.coords,
+            index.groups,
+            index.classes,
+            _none() if relevance is None else relevance,
+        )
+
+    @property
+    def box(self) -> tuple[int, int, int, int]:
+        """The level-0 rectangle that the maps cover."""
+        if self.slide and self.slide.bounds:
+            return self.slide.bounds
+        width, height = (self.coords.max(axis=0) + (self.patch_size or 1)).tolist()
+        return 0, 0, width, height
+
+    def group_colours(self) -> np.ndarray:
+        return np.array([colour(name) for name in self.classes], np.uint8)[self.groups]
+
+    def relevance_levels(self) -> np.ndarray:
+        """Places on `RAMP`, from the slide's least relevant patch to its most."""
+        return (255 * (self.relevance - self.relevance.min()) / (np.ptp(self.relevance) or 1)).astype(np.uint8)
+
+
+def overview(slide: Slide, pixels: int = OVERVIEW_PIXELS) -> np.ndarray:
+    return slide.overview(max(1, max(slide.metadata.bounds[2:]) / pixels))[0]
+
+
+def paint(scene: Scene, colours: np.ndarray, under: np.ndarray | None, opacity: float = 0.85) -> np.ndarray:
+    """Each patch in its colour, over a pale copy of the slide if there is one."""
+    left, top, width, height = scene.box
+    if under is None:
+        scale = OVERVIEW_PIXELS / max(width, height)
+        under = np.full((max(1, round(height * scale)), max(1, round(width * scale)), 3), 255, np.uint8)
+    pale = cv2.cvtColor(cv2.cvtColor(under, cv2.COLOR_RGB2GRAY) // 2 + 127, cv2.COLOR_GRAY2RGB)
+    painted, factor = pale.copy(), np.array([under.shape[1] / width, under.shape[0] / height])
+    starts = np.round((scene.coords - (left, top)) * factor).astype(int)
+    ends = np.maximum(np.round((scene.coords - (left, top) + scene.patch_size) * factor).astype(int), starts + 1)
+    for (x0, y0), (x1, y1), shade in zip(starts.tolist(), ends.tolist(), colours, strict=True):
+        painted[y0:y1, x0:x1] = shade
+    return cv2.addWeighted(painted, opacity, pale, 1 - opacity, 0)
+
+
+def jpeg(pixels: np.ndarray, quality: int = 88) -> bytes:
+    return simplejpeg.encode_jpeg(np.ascontiguousarray(pixels), quality)
+
+
+def data_url(pixels: np.ndarray) -> str:
+    return "data:image/jpeg;base64," + base64.b64encode(jpeg(pixels)).decode()
