@@ -1,0 +1,1 @@
+"""Many slides at once: manifests, and work spread over Dask."""

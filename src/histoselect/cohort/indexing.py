@@ -1,0 +1,157 @@
+"""Indexing a cohort. A rerun repeats no finished slide."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from filelock import FileLock
+
+from histoselect.cohort.engine import Cluster, Outcome, run_all
+from histoselect.cohort.manifest import Entry, require_unique
+from histoselect.encoders.catalogue import load_encoder
+from histoselect.encoders.runtimes.ladder import Precision
+from histoselect.errors import DataError, HistoselectError
+from histoselect.files import cache_folder, digest, make_folder, remove_leftovers
+from histoselect.indexing.index import IndexInfo
+from histoselect.indexing.indexer import Indexer
+from histoselect.indexing.store import read_header
+from histoselect.progress import Progress, silent
+from histoselect.reporting.contact_sheet import save_mask_picture, write_contact_sheet
+from histoselect.slides.regions import Region
+from histoselect.slides.slide import Slide
+from histoselect.tables import write_csv
+from histoselect.tissues import TissueClass
+
+
+@lru_cache(1)
+def _indexer(encoder: str, identity: str | None, precision: Precision, classes: tuple[TissueClass, ...]) -> Indexer:
+    """`identity` only keeps a long-lived worker from using weights that have since been replaced."""
+    return Indexer(load_encoder(encoder), precision, classes)
+
+
+@dataclass(frozen=True)
+class IndexJob:
+    encoder: str
+    identity: str
+    precision: Precision
+    classes: tuple[TissueClass, ...]
+    out: Path | None
+    pictures: bool
+
+    @property
+    def indexer(self) -> Indexer:
+        return _indexer(self.encoder, self.identity, self.precision, self.classes)
+
+    def finished(self, entry: Entry) -> dict[str, Any] | None:
+        """The summary of this slide's index, if a whole one is in place for these very bytes, settings and weights."""
+        with Slide(entry.path, entry.mpp) as slide:
+            key = self.indexer.key(slide, Region.read(entry.mask) if entry.mask else None)
+        path = self._path(entry, key)
+        try:
+            info, classes, groups, complete = read_header(path)
+        except DataError:
+            return None
+        labelled = self.out is None or (
+            info.class_key == self.indexer.class_key and classes == self.indexer.labeller.classes
+        )
+        return (
+            _summary(path, info, classes, groups, True)
+            if info.key == key and complete and labelled and len(groups)
+            else None
+        )
+
+    def __call__(self, entry: Entry, progress: Progress) -> dict[str, Any]:
+        mask = Region.read(entry.mask) if entry.mask else None
+        if self.out is None:
+            index = self.indexer.index(entry.path, entry.mpp, mask=mask, progress=progress)
+            return _summary(self.indexer.locate(index.info.key), index.info, index.classes, index.groups, False)
+        path = self._path(entry, "")
+        with FileLock(make_folder(self.out / ".locks") / digest(path.name)):  # another run may share the folder
+            if summary := self.finished(entry):
+                return summary
+            _require_replaceable(path)
+            remove_leftovers(path)
+            index = self.indexer.index(entry.path, entry.mpp, mask=mask, out=path, progress=progress)
+            if self.pictures:
+                save_mask_picture(index, self.out, entry.id)
+        return _summary(path, index.info, index.classes, index.groups, False)
+
+    def _path(self, entry: Entry, key: str) -> Path:
+        return self.out / f"{entry.id}.h5" if self.out else cache_folder("indexes") / f"{key}.h5"
+
+
+def _require_replaceable(path: Path) -> None:
+    """Only an index that can be made again from its slide, or a broken file, is ever overwritten."""
+    import h5py
+
+    try:
+        h5py.File(path, "r", locking=False).close()
+    except OSError:
+        return
+    try:
+        ours = read_header(path).info.precision != "imported"
+    except DataError:
+        ours = False
+    if not ours:
+        raise DataError(f"{path} holds features that this release did not encode; choose another --out, or remove it.")
+
+
+def _summary(path: Path, info: IndexInfo, classes: Sequence[str], groups: np.ndarray, reused: bool) -> dict[str, Any]:
+    counts = np.bincount(groups, minlength=len(classes)).tolist()
+    return {
+        "index": str(path),
+        "reused": reused,
+        "patches": len(groups),
+        "unreadable": info.unreadable,
+        "mpp": info.slide.mpp,
+        "mpp_source": info.slide.mpp_source,
+        "runtime": info.runtime,
+        "groups": {name: count for name, count in zip(classes, counts, strict=True) if count},
+        "notes": list(info.notes),
+    }
+
+
+def index_cohort(
+    entries: Sequence[Entry],
+    encoder: str,
+    *,
+    precision: Precision = "auto",
+    classes: Sequence[TissueClass] = (),
+    out: Path | None = None,
+    cluster: Cluster = Cluster(),  # noqa: B008 (it is immutable)
+    progress: Progress = silent,
+) -> list[dict[str, Any]]:
+    """One row for each entry. Several slides written to `out` also get `failures.csv` and a contact sheet."""
+    require_unique(entries)
+    loaded = load_encoder(encoder)
+    several = len(entries) > 1
+    job = IndexJob(
+        loaded.name, loaded.identity, precision, tuple(classes), out and make_folder(out).absolute(), several
+    )
+    _ = job.indexer.labeller  # what is wrong with the model is refused before any slide is read
+    outcomes = {}
+    for number, entry in enumerate(entries):
+        try:
+            if summary := job.finished(entry):
+                outcomes[entry] = Outcome("done", summary)
+        except HistoselectError as error:
+            outcomes[entry] = Outcome("failed", {}, str(error))
+        if several:
+            progress("Checking slides", number + 1, len(entries))
+    outcomes.update(
+        run_all(job, [entry for entry in entries if entry not in outcomes], cluster, progress, alone=not several)
+    )
+    rows = [
+        {"id": e.id, "path": str(e.path), "status": outcomes[e].status, "reason": outcomes[e].reason}
+        | outcomes[e].values
+        for e in entries
+    ]
+    if out and several:
+        write_csv(
+            out / "failures.csv", [row for row in rows if row["status"] != "done"], ("id", "path", "status", "reason")
+        )
+        write_contact_sheet(rows, out)
+    return rows

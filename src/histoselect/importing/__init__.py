@@ -1,0 +1,1 @@
+"""Taking in what other tools made: features, tissue labels and checkpoints."""

@@ -1,0 +1,105 @@
+"""Training examples. All are checked, and their slides indexed, before the first step."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+
+import torch
+
+from histoselect.answering.asking import Asked, census_of, prepare
+from histoselect.answering.choices import steady_order
+from histoselect.answering.honesty import Declined
+from histoselect.answering.network import Sample
+from histoselect.answering.prompts import option_texts, turn_text
+from histoselect.answering.trained import on_device
+from histoselect.cohort.manifest import Entry
+from histoselect.encoders.base import TextEncoder
+from histoselect.errors import DataError
+from histoselect.indexing.index import Index
+from histoselect.indexing.indexer import Indexer
+from histoselect.progress import Progress
+from histoselect.questions.locate import Locator
+from histoselect.questions.sets import Item, read_questions
+from histoselect.training.train.config import TrainConfig
+
+CACHED_BYTES = 2 << 30
+
+
+@dataclass(frozen=True)
+class Example:
+    slide: Entry
+    asked: Asked
+    shown: tuple[str, ...]
+    answer: str
+
+
+class Corpus:
+    def __init__(self, config: TrainConfig, root: Path, encoder: TextEncoder, progress: Progress) -> None:
+        self._config, self._encoder = config, encoder
+        locate = Locator([root / folder for folder in config.data.slides])
+        files = {kind: getattr(config.data, kind) for kind in ("captions", "questions", "validation")}
+        sets = {kind: read_questions([root / name for name in names]) for kind, names in files.items() if names}
+        self.provenance = [origin for found in sets.values() for origin in found.files]
+        items = {kind: found.items for kind, found in sets.items()}
+        named = dict.fromkeys((item.slide, item.mpp) for found in items.values() for item in found)
+        slides = {(name, mpp): replace(entry := locate(name), mpp=mpp or entry.mpp) for name, mpp in named}
+        patients = {kind: {item.patient for item in found} for kind, found in items.items()}
+        if shared := patients.pop("validation", set()) & set().union(*patients.values()):
+            raise DataError(
+                f"{len(shared)} patients, such as {min(shared)}, are in both training and validation; split by patient."
+            )
+
+        self._prepare = lru_cache(50_000)(lambda q, c: prepare(encoder, q, c, config.model.restate, scoped=False))
+        self.examples: dict[str, list[Example]] = {}
+        self.skipped = 0
+        for kind, found in items.items():
+            self.examples[kind] = self._read(found, slides, progress)
+            if not self.examples[kind]:
+                raise DataError(f"None of data.{kind} can be used; check their answers, or set model.restate to false.")
+
+        indexer, largest = Indexer(encoder), 1
+
+        def open_index(entry: Entry) -> Index:
+            return indexer.open(entry.path, entry.mpp, mask=entry.mask, space=config.space)
+
+        self._census = {}
+        for number, entry in enumerate(slides.values()):
+            index = open_index(entry)
+            self._census[entry] = census_of(encoder, index, short=config.model.restate).percents()
+            largest = max(largest, 2 * index.features.nbytes)
+            progress("Indexing slides", number + 1, len(slides))
+        self._index = lru_cache(max(1, CACHED_BYTES // largest))(open_index)
+
+    def _read(
+        self, items: Sequence[Item], slides: dict[tuple[str, float | None], Entry], progress: Progress
+    ) -> list[Example]:
+        examples = []
+        for number, item in enumerate(items):
+            progress("Reading questions", number + 1, len(items))
+            try:
+                asked = self._prepare(item.question, item.choices)
+            except Declined:
+                asked = None
+            except DataError as error:
+                raise DataError(f"{item.id}: {error}") from None
+            if asked is None or (item.choices and item.gold is None):
+                self.skipped += 1
+                continue
+            order = steady_order(asked.choices)
+            shown = tuple(asked.choices[i] for i in order)
+            answer = item.reply or item.answer
+            if shown and item.gold is not None and not (item.reply and self._config.model.restate):
+                answer = option_texts(shown, self._config.model)[order.index(item.gold)]
+            examples.append(Example(slides[item.slide, item.mpp], asked, shown, answer))
+        return examples
+
+    def intents(self) -> tuple[str, ...]:
+        trained = [example for kind, found in self.examples.items() if kind != "validation" for example in found]
+        return tuple(sorted({example.asked.query.intent for example in trained if example.asked.query}))
+
+    def sample(self, example: Example, census: bool, device: torch.device) -> Sample:
+        bag = example.asked.bag(self._index(example.slide), self._config.space)
+        percents = self._census[example.slide] if census and self._config.model.census else None
+        turn = turn_text(example.asked.question, example.shown, percents, self._config.model)
+        return Sample(on_device(bag, device), turn, example.answer)
