@@ -1,0 +1,3 @@
+from histoselect.cli import main
+
+main()

@@ -1,0 +1,28 @@
+"""The `histoselect` command. Commands parse, call the library and print; they import it only when they run."""
+
+import sys
+
+import typer
+
+from histoselect.cli import asking, importing, learning, measuring, serving, slides, upkeep
+from histoselect.cli.options import REFUSED, say
+from histoselect.errors import HistoselectError
+
+app = typer.Typer(
+    help="Ask a whole-slide image a question, and get an answer with the patches that it rests on. For research use.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+for module in (asking, slides, serving, learning, importing, measuring, upkeep):
+    app.add_typer(module.app)
+
+
+def main() -> None:
+    try:
+        app(prog_name="histoselect")
+    except HistoselectError as error:
+        say(f"Error: {' '.join(str(error).splitlines())}", sys.stderr)
+        sys.exit(REFUSED)

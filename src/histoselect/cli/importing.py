@@ -1,0 +1,65 @@
+"""The import command."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+from histoselect.cli import options
+from histoselect.cli.options import say, say_json
+from histoselect.errors import DataError
+from histoselect.progress import on_stderr
+
+app = Typer()
+
+
+class SpaceName(StrEnum):
+    raw = "raw"
+    aligned = "aligned"
+
+
+@app.command("import", epilog="Example: histoselect import trident-output/ --encoder conch --space raw --out indexes")
+def import_(
+    paths: Annotated[
+        list[Path], Argument(help="One checkpoint file; or feature files and the folders that hold them.")
+    ],
+    out: options.Out,
+    encoder: Annotated[str | None, Option("--encoder", help="The encoder that made the features.")] = None,
+    space: Annotated[SpaceName | None, Option(help="Whether the features were projected to the text space.")] = None,
+    labels: Annotated[Path | None, Option(help="A folder of the HistoSelect authors' tissue labels.")] = None,
+    slides: options.Slides = None,
+    mpp: options.Mpp = None,
+    patch_um: Annotated[
+        float | None, Option(min=1, help="The side of a patch in microns, where the files do not say.")
+    ] = None,
+    llm: Annotated[str, Option(help="The language model that a checkpoint was built on.")] = "Qwen/Qwen2.5-7B-Instruct",
+    as_json: options.Json = False,
+) -> None:
+    """Convert SlideChat or HistoSelect weights, or another tool's features."""
+    if encoder is None:
+        if len(paths) > 1 or paths[0].is_dir() or paths[0].suffix.lower() in (".h5", ".csv"):
+            raise DataError("Features do not say which weights made them; name those with --encoder, such as conch.")
+        from histoselect.importing.checkpoints import import_checkpoint
+
+        card = import_checkpoint(paths[0], out, llm)
+        return (
+            say_json(card.model_dump(mode="json"))
+            if as_json
+            else say(f"Every tensor was placed. Use it with --model {out}")
+        )
+    from histoselect.importing.features import import_features
+
+    with on_stderr() as progress:
+        rows = import_features(
+            paths,
+            encoder,
+            out,
+            space=space.value if space else None,
+            labels=labels,
+            slides=slides or (),
+            mpp=mpp,
+            patch_um=patch_um,
+            progress=progress,
+        )
+    options.report_indexes(rows, as_json)

@@ -1,0 +1,101 @@
+"""Options that several commands take, so that each has one name and one meaning."""
+
+import json
+import re
+import sys
+from collections.abc import Sequence
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, TextIO
+
+from typer import Exit, Option
+
+from histoselect.errors import SlideError
+
+if TYPE_CHECKING:
+    from histoselect.evaluation.layout import Table
+
+SOME_FAILED, REFUSED, DECLINED = 1, 2, 3
+
+
+class PrecisionName(StrEnum):
+    auto = "auto"
+    float32 = "float32"
+
+
+Model = Annotated[str, Option("--model", help="open, lite, or a checkpoint folder.")]
+_ENCODER = "keep, conch, plip, quiltnet, lite, timm:NAME, a hub id or a folder."
+Encoder = Annotated[str, Option("--encoder", help=_ENCODER)]
+OtherEncoder = Annotated[str | None, Option("--encoder", help=f"Swap the encoder: {_ENCODER}")]
+Selector = Annotated[
+    str | None, Option("--selector", help="Swap the selector: learned, similarity, random, divprune or all.")
+]
+Vlm = Annotated[
+    str | None, Option("--vlm", help="Swap the answerer: a hub id, a folder or an OpenAI-compatible URL[#MODEL].")
+]
+Classes = Annotated[Path | None, Option("--classes", help="A YAML list of your own tissue classes.")]
+Budget = Annotated[int | None, Option("--budget", help="The most patches that the answerer reads.")]
+Census = Annotated[
+    bool, Option("--census/--no-census", help="Give the answerer each tissue's area, and hold it to them.")
+]
+Mpp = Annotated[float | None, Option("--mpp", help="Microns per pixel, in place of the file's.")]
+Precision = Annotated[PrecisionName, Option("--precision", help="auto is the fastest that agrees with float32.")]
+Out = Annotated[Path, Option("--out", help="The folder to write to.")]
+MaybeOut = Annotated[Path | None, Option("--out", help="The folder to write to.")]
+Data = Annotated[Path | None, Option("--data", help="The folder that the file's paths start from; by default its own.")]
+Slides = Annotated[
+    list[Path] | None, Option("--slides", help="A folder or manifest of slides or indexes. Repeat for more.")
+]
+Masks = Annotated[
+    Path | None, Option("--masks", help="A folder of <slide id>.geojson files that replace tissue detection.")
+]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+Workers = Annotated[
+    int | None,
+    Option("--workers", min=0, help="Worker processes; by default one per GPU or per four cores. 0 starts none."),
+]
+Scheduler = Annotated[str | None, Option("--scheduler", help="The address of a Dask scheduler to work on.")]
+
+
+def say(text: object = "", stream: TextIO | None = None) -> None:
+    """Print a result. Control characters from file names or models must not steer the terminal."""
+    print(re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]", "?", str(text)), file=stream)
+
+
+def say_json(value: Any) -> None:
+    print(json.dumps(value, indent=2))
+
+
+def say_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    cells = [[str(cell) for cell in row] for row in (header, *rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for first, *rest in cells:
+        say("  ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]).rstrip())
+
+
+def say_tables(tables: Sequence["Table"]) -> None:
+    for table in tables:
+        say(table.title)
+        say_table(table.header, table.rows)
+        say()
+
+
+def report_indexes(rows: Sequence[dict[str, Any]], as_json: bool) -> None:
+    """Print what became of each slide, and exit with the status that says so."""
+    if len(rows) == 1 and rows[0]["status"] == "failed":
+        raise SlideError(rows[0]["reason"])
+    if as_json:
+        say_json(rows)
+    for row in rows:
+        if row["status"] != "done":
+            say(f"{row['id']}: {row['status']}: {row['reason']}", sys.stderr)
+        elif not as_json:
+            skipped = f", {row['unreadable']} unreadable and skipped" if row.get("unreadable") else ""
+            say(
+                f"{row['id']}: {row['patches']} patches{skipped}, {'already in' if row.get('reused') else 'in'} "
+                f"{row['index']}"
+            )
+            for note in row["notes"]:
+                say(f"  {note}")
+    if any(row["status"] != "done" for row in rows):
+        raise Exit(SOME_FAILED if len(rows) > 1 else DECLINED)

@@ -1,0 +1,120 @@
+"""Commands that open a page: view and survey."""
+
+import sys
+import threading
+import webbrowser
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+from histoselect.cli import options
+from histoselect.cli.options import say, say_tables
+from histoselect.errors import DataError
+from histoselect.files import require_empty, write_text
+from histoselect.progress import on_stderr
+
+app = Typer()
+survey = Typer(help="Have people rate tissue maps and selections, against a blinded control.", no_args_is_help=True)
+app.add_typer(
+    survey, name="survey", epilog="Example: histoselect survey make results --slides slides --model lite --out study"
+)
+
+Host = Annotated[str, Option("--host", help="The address to listen on. Any but loopback gets a token.")]
+Port = Annotated[int, Option("--port", min=0, max=65535, help="0 picks a free one.")]
+Browser = Annotated[bool, Option("--browser/--no-browser", help="Open the page, when run from a terminal.")]
+StudyFolder = Annotated[Path, Argument(help="The folder that `survey make` wrote.")]
+
+
+def _announce(browser: bool) -> Callable[[str], None]:
+    def ready(url: str) -> None:
+        print(f"Open {url}  (Ctrl+C stops the server)", flush=True)
+        if browser and sys.stdout.isatty():
+            threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
+
+    return ready
+
+
+@app.command(epilog="Example: histoselect view slides/ --model lite")
+def view(
+    path: Annotated[Path, Argument(help="A slide, a folder of slides, or a manifest.")],
+    model: options.Model = "open",
+    port: Port = 8420,
+    host: Host = "127.0.0.1",
+    browser: Browser = True,
+    mpp: options.Mpp = None,
+    masks: options.Masks = None,
+    encoder: options.OtherEncoder = None,
+    selector: options.Selector = None,
+    vlm: options.Vlm = None,
+    classes: options.Classes = None,
+) -> None:
+    """Browse slides and ask about them, in a local web page."""
+    from histoselect.cohort.manifest import collect, is_cohort
+    from histoselect.slides.slide import Slide
+
+    entries = collect([path], mpp, masks)
+    if not is_cohort(path):
+        Slide(path, mpp).close()
+    from histoselect.loading import load
+    from histoselect.web.server import serve
+    from histoselect.web.viewer import viewer_app
+
+    loaded = load(model, encoder=encoder, selector=selector, vlm=vlm, classes=classes)
+    serve(partial(viewer_app, entries, loaded), host, port, _announce(browser))
+
+
+@survey.command(epilog="Example: histoselect survey make results --slides slides --model lite --out study")
+def make(
+    answers: Annotated[list[Path], Argument(help="The output of `evaluate`, or folders that `ask --out` wrote.")],
+    out: options.Out,
+    slides: options.Slides = None,
+    model: options.Model = "open",
+    encoder: options.OtherEncoder = None,
+    selector: options.Selector = None,
+    vlm: options.Vlm = None,
+    cases: Annotated[int, Option(min=1, help="How many answers to draw.")] = 30,
+) -> None:
+    """Make a study from a set of answers. It holds its own pictures, and needs no slide or model afterwards."""
+    require_empty(out)
+    from histoselect.loading import load
+    from histoselect.questions.locate import Locator
+    from histoselect.survey.cases import make_items, read_cases
+    from histoselect.survey.study import write_study
+
+    found, locate = read_cases(answers), Locator(slides or [Path()])
+    with on_stderr() as progress:
+        write_study(
+            out, make_items(found, cases, load(model, encoder=encoder, selector=selector, vlm=vlm), locate, progress)
+        )
+    say(f"{min(cases, len(found))} cases. Start it with: histoselect survey serve {out}")
+
+
+@survey.command("serve", epilog="Example: histoselect survey serve study")
+def serve_study(study: StudyFolder, port: Port = 8421, host: Host = "127.0.0.1", browser: Browser = True) -> None:
+    """Serve a study. Several raters can work at once, and each resumes by name."""
+    from histoselect.survey.study import Study
+    from histoselect.web.server import serve
+    from histoselect.web.survey import survey_app
+
+    serve(partial(survey_app, Study(study)), host, port, _announce(browser))
+
+
+@survey.command(epilog="Example: histoselect survey report study")
+def report(study: StudyFolder, out: options.MaybeOut = None) -> None:
+    """Print the paper's Table 3 for a study, and write ratings.csv and report.md."""
+    from histoselect.evaluation.layout import markdown
+    from histoselect.survey.study import Study
+    from histoselect.survey.summary import summarise
+    from histoselect.tables import write_csv
+
+    opened = Study(study)
+    if not (ratings := opened.ratings()):
+        raise DataError(f"{study} has no ratings yet; collect some with `histoselect survey serve`.")
+    tables, out = summarise(ratings), out or opened.path.parent
+    write_csv(out / "ratings.csv", ratings)
+    write_text(out / "report.md", markdown(tables))
+    say_tables(tables)
+    say(f"Ratings: {out / 'ratings.csv'}")

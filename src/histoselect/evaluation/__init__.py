@@ -1,0 +1,1 @@
+"""Measuring models: predictions, scores, controls and the paper's studies."""

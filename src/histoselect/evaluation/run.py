@@ -1,0 +1,130 @@
+"""`evaluate`: a model over a question set, one slide at a time, saved as it goes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from histoselect.cohort.asking import ModelChoice
+from histoselect.cohort.engine import Cluster, run_all
+from histoselect.cohort.manifest import Entry
+from histoselect.errors import DataError, HistoselectError, NothingToRead
+from histoselect.evaluation.controls import controlled, shuffled, wrong_slides
+from histoselect.evaluation.predictions import Prediction, Run, header_line, read_run
+from histoselect.files import make_folder, write_text
+from histoselect.indexing.index import Index
+from histoselect.model import Model
+from histoselect.progress import Progress, silent
+from histoselect.questions.locate import Locator
+from histoselect.questions.sets import Item, QuestionSet
+
+MAIN = "predictions"
+
+
+@dataclass(frozen=True)
+class _Task:
+    """All that is asked of one slide: each question, with the file that its prediction goes to."""
+
+    slide: Entry
+    asked: tuple[tuple[str, Item], ...]
+
+
+@dataclass(frozen=True)
+class _Job:
+    model: ModelChoice
+    budget: int | None
+
+    def __call__(self, task: _Task, progress: Progress) -> dict[str, Any]:
+        model = self.model.load()
+        index = model.index(task.slide.path, task.slide.mpp, mask=task.slide.mask, progress=progress)
+        predictions = []
+        for name, item in task.asked:
+            predictions.append(self._predict(controlled(model, name, item, index), index, item))
+            progress("Answering", len(predictions), len(task.asked))
+        return {"predictions": predictions}
+
+    def _predict(self, model: Model, index: Index, item: Item) -> Prediction:
+        options = list(dict.fromkeys(item.choices))  # some published questions repeat an option
+        try:
+            answer = model.ask(index, item.question, options, budget=self.budget)
+        except HistoselectError as error:
+            return Prediction(item, "declined" if isinstance(error, NothingToRead) else "failed", reason=str(error))
+        choice = None if answer.choice is None else item.choices.index(answer.choice)
+        rates = {group.name: group.rate for group in answer.groups}
+        counts = answer.patches
+        return Prediction(
+            item,
+            answer.status,
+            answer.answer or "",
+            choice,
+            answer.confidence,
+            answer.reason,
+            counts.total,
+            counts.selected,
+            rates,
+        )
+
+
+def evaluate(
+    questions: QuestionSet,
+    locate: Locator,
+    model: ModelChoice,
+    out: Path,
+    *,
+    controls: Sequence[str] = (),
+    budget: int | None = None,
+    mpp: float | None = None,
+    cluster: Cluster = Cluster(),  # noqa: B008 (it is immutable)
+    progress: Progress = silent,
+) -> dict[str, Run]:
+    """Write `predictions.jsonl`, and a file for each control. A rerun does only what is missing or failed."""
+    swapped = wrong_slides(questions.items) if "wrong-slide" in controls else {}
+    settings = {"model": model.identity, "budget": budget, "mpp": mpp, "name": dict(model.arguments).get("model")}
+    paths = {name: make_folder(out) / f"{name}.jsonl" for name in (MAIN, *controls)}
+
+    def record(name: str, prediction: Prediction) -> None:
+        try:
+            with paths[name].open("a", encoding="utf-8") as file:
+                file.write(prediction.line())
+        except OSError as error:
+            raise DataError(f"Cannot write {paths[name]}: {error.strerror}; free some space and run again.") from error
+
+    try:
+        with FileLock(out / ".lock", timeout=0):
+            work: dict[Entry, list[tuple[str, Item]]] = {}
+            for name, path in paths.items():
+                items = [shuffled(item) if name == "shuffled" else item for item in questions.items]
+                for item in _resume(path, settings, items, questions):
+                    about = swapped[item.slide] if name == "wrong-slide" else item
+                    try:
+                        slide = locate(about.slide)
+                        work.setdefault(
+                            replace(slide, path=slide.path.absolute(), mpp=about.mpp or slide.mpp or mpp), []
+                        ).append((name, item))
+                    except DataError as error:
+                        record(name, Prediction(item, "failed", reason=str(error)))
+            tasks = [_Task(slide, tuple(asked)) for slide, asked in work.items()]
+            for task, outcome in run_all(_Job(model, budget), tasks, cluster, progress):
+                fallen = [Prediction(item, outcome.status, reason=outcome.reason) for _, item in task.asked]
+                for (name, _), prediction in zip(task.asked, outcome.values.get("predictions", fallen), strict=True):
+                    record(name, prediction)
+    except Timeout:
+        raise DataError(f"Another run is writing to {out}; wait for it, or choose another --out.") from None
+    return {name: read_run(path) for name, path in paths.items()}
+
+
+def _resume(path: Path, settings: dict[str, Any], items: list[Item], questions: QuestionSet) -> list[Item]:
+    """Start the file, or tidy it after a kill, and give the questions that are left."""
+    kept: list[Prediction] = []
+    if path.exists():
+        earlier = read_run(path)
+        if earlier.settings | {"name": ""} != settings | {"name": ""} or earlier.files != questions.files:
+            raise DataError(
+                f"{path} holds predictions of another model, budget or question file; choose another --out."
+            )
+        kept = [p for p in earlier.predictions if p.status in ("answered", "declined")]
+    write_text(path, header_line(settings, items, questions.files) + "".join(p.line() for p in kept))
+    done = {p.item.id for p in kept}
+    return [item for item in items if item.id not in done]
