@@ -10,13 +10,15 @@ base:
     lora: {rank: 16, alpha: 32, dropout: 0}
     longnet: {layers: 1, heads: 4, hidden: 256, segments: [256, 1024], dilations: [1, 4], dropout: 0}
     selection: {hidden: 64, from_prior: true, gradient: attention}
-    budget: 32
+    budget: 16
     choices: text
     restate: true
   data: {slides: [slides], captions: [train-captions.csv], questions: [train.csv]}
   stages:
     - {kind: align, steps: 60, batch_size: 8, learning_rate: 0.001}
-    - {kind: joint, steps: 600, batch_size: 8, learning_rate: 0.002, beta_warmup: 100}
+    - {kind: joint, steps: 400, batch_size: 8, learning_rate: 0.002}
+    - {kind: joint, steps: 400, batch_size: 8, learning_rate: 0.002, beta_warmup: 100}
+  save_every: 400
 
 studies:
   "Table 4: selection mechanism":
@@ -26,3 +28,34 @@ studies:
       DivPrune: {model: {selector: divprune}}
       similarity: {model: {selector: similarity}}
       learned: {}
+  "Table 5: components":
+    runs: 3
+    arms:
+      random: *random
+      no group sampler: {model: {selection: {group_sampler: false}}}
+      no patch selector: {model: {selection: {patch_selector: false}}}
+      both: {}
+  "Baselines and the paper's form":
+    arms:
+      no slide: {model: {selector: none}}
+      "learned, as the paper has it": {model: {selection: {from_prior: false, gradient: scale}}}
+      learned: {}
+  "Table 6: token budget, one trained model":
+    arms: {"4": {budget: 4}, "16": {}, "64": {budget: 64}, "256": {budget: 256}, all: {selector: all}}
+  "Table 9: beta of the group sampler":
+    arms: {"0": {stage: {beta_group: 0}}, "0.1": {stage: {beta_group: 0.1}}, "0.2": {}, "0.3": {stage: {beta_group: 0.3}}}
+  "Table 10: beta of the patch selector":
+    arms: {"0": {stage: {beta_patch: 0}}, "0.05": {stage: {beta_patch: 0.05}}, "0.1": {}, "0.15": {stage: {beta_patch: 0.15}}}
+  "Table 11: training strategy":
+    arms:
+      joint: {}
+      then the patch selector: {then: &extra {kind: patch_selector, steps: 100, batch_size: 8, learning_rate: 0.001, beta_warmup: 0}}
+      then the group sampler: {then: {<<: *extra, kind: group_sampler}}
+  "Table 13: ideal groups":
+    by_tissues: true
+    arms: {learned: {}, ideal groups: {control: ideal-groups}}
+  "Table 12: a frozen vision-language model":
+    limit: 40
+    arms:
+      random patches: {vlm: &vlm HuggingFaceTB/SmolVLM-256M-Instruct, selector: random, budget: 2}
+      selected patches: {vlm: *vlm, budget: 2}

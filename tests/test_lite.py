@@ -79,6 +79,7 @@ def test_options_are_matched_by_meaning(lite):
         "No",
         "Yes",
     ]
+    assert str(reader.read("Which is more abundant?", ["Cancer", "Adipose"])) == "Which is largest: fat or tumour?"
     assert nearest_share("About 31%.", ["under 10%", "10-25%", "25 to 50%", "more than half"]) == 2
     with pytest.raises(OutOfScope):
         reader.options(reader.read("Is there tumour?"), ["Grade 1", "Grade 2"])

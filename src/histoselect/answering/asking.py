@@ -49,7 +49,7 @@ def prepare(encoder: TextEncoder, question: str, choices: Sequence[str], restate
             raise out_of_scope(encoder, str(error)) from None
     # Options often name the tissue that the question leaves open. They help selection when there is room for them.
     wider = "\n".join([question, *lettered([choices[i] for i in steady_order(choices)])])
-    text = question if restate or encoder.count_tokens(wider) > encoder.context else wider
+    text = str(query) if query else question if encoder.count_tokens(wider) > encoder.context else wider
     return Asked(question, options, query, *encoder.question_vectors(text))
 
 

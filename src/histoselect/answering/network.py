@@ -127,7 +127,8 @@ class SlideModel(nn.Module):
             inputs_embeds=pad_sequence(rows, True, 0, "left"),
             attention_mask=mask,
             position_ids=(present.cumsum(dim=1) - 1).clamp(min=0),
-            logits_to_keep=targets.shape[1],
+            # Given as a count, the kept states are a strided view, for which PyTorch copies the head once per sample.
+            logits_to_keep=torch.arange(present.shape[1] - targets.shape[1], present.shape[1], device=device),
             use_cache=False,
         ).logits[:, -targets.shape[1] :]
         loss = nn.functional.cross_entropy(logits.flatten(0, 1).float(), targets.flatten(), reduction="sum")

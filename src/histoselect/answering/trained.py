@@ -1,8 +1,7 @@
 """Answering with a trained model, which reads the selected patches' features as tokens."""
 
-import copy
 from dataclasses import fields, replace
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
@@ -88,14 +87,21 @@ class TrainedAnswerer:
         return Reply(template.decode(output.sequences[0].tolist()), confidence=confidence)
 
     def _likelihoods(self, prompt: Tensor, options: list[list[int]]) -> np.ndarray:
-        """The prompt is read once, and each option continues from it."""
+        """Options are read only as far as it takes to tell them apart, so one pass over the prompt usually serves."""
         llm = self.model.llm
-        read = llm(inputs_embeds=prompt, use_cache=True, logits_to_keep=1)
-        totals = []
-        for ids in options:
-            logits = read.logits[0, -1:]
-            if len(ids) > 1:
-                rest = torch.tensor([ids[:-1]], device=prompt.device)
-                logits = torch.cat([logits, llm(rest, past_key_values=copy.deepcopy(read.past_key_values)).logits[0]])
-            totals.append(float(logits.float().log_softmax(dim=-1)[range(len(ids)), ids].sum()))
-        return np.array(totals)
+        depth = next((n for n in range(1, max(map(len, options))) if _distinct(options, n)), None)
+
+        @cache
+        def following(start: tuple[int, ...]) -> Tensor:
+            tail = llm.get_input_embeddings()(torch.tensor([start], dtype=torch.long, device=prompt.device))
+            logits = llm(
+                inputs_embeds=torch.cat([prompt, tail], dim=1), use_cache=False, logits_to_keep=len(start) + 1
+            ).logits
+            return logits[0, -len(start) - 1 :].float().log_softmax(dim=-1)
+
+        cut = [ids[:depth] for ids in options]
+        return np.array([float(following(tuple(ids[:-1]))[range(len(ids)), ids].sum()) for ids in cut])
+
+
+def _distinct(options: list[list[int]], length: int) -> bool:
+    return len({tuple(ids[:length]) for ids in options}) == len(set(map(tuple, options)))

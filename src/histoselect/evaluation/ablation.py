@@ -53,7 +53,7 @@ class Study(Record):
 
 class AblationConfig(Record):
     base: TrainConfig
-    """The first of its stages is trained once for each run, and shared by the arms."""
+    """All its stages but the last are trained once for each run, on random patches, and shared by the arms."""
     test: tuple[str, ...] = Field(min_length=1)
     runs: tuple[str, ...] = (".",)
     """Data folders that each hold out different source slides."""
@@ -103,10 +103,10 @@ def _chain(base: TrainConfig, arm: Arm, name: str) -> list[TrainConfig]:
     """The training runs that lead to an arm's model, each starting from the one before."""
     values = base.model_dump(mode="json")
     values["model"]["census"] = False
-    first, *later = values["stages"]
+    *earlier, last = values["stages"]
     model = _merged(values["model"], arm.model)
-    shared = values | {"stages": [first], "model": values["model"] | {"selector": "random"}}
-    own = values | {"stages": [*later[:-1], later[-1] | arm.stage], "model": model}
+    shared = values | {"stages": earlier, "model": values["model"] | {"selector": "random"}}
+    own = values | {"stages": [last | arm.stage], "model": model}
     links = [shared, own, *([own | {"stages": [arm.then]}] if arm.then else [])]
     return [TrainConfig.checked(link, f"the arm {name}") for link in links]
 

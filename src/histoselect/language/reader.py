@@ -99,9 +99,9 @@ class QuestionReader:
             )
         family = self._family(tagged)
         offered = [self.tag(choice) for choice in choices]
-        if family in ("most", "describe") and offered and all(len(o.tissues) == 1 and not o.foreign for o in offered):
-            tissues = tuple(sorted({self.names[o.tissues[0]] for o in offered}))
-            family = "most_of" if family == "most" or re.search(r"\b(is this|is shown|is it)\b", text) else "other"
+        among_tissues = offered and all(len(option.tissues) == 1 and not option.foreign for option in offered)
+        if among_tissues and not tissues:  # whether it asks which is largest or which is there, the largest answers
+            family, tissues = "most_of", tuple({self.names[option.tissues[0]] for option in offered})
         denies, lesser_side = bool(_DENIES.search(text)), bool(_LESSER.search(text))
         intent = FAMILIES[family][-1 if (denies if family == "presence" else lesser_side) else 0]
         # A negated or reversed form that has no intent of its own must not be answered as its opposite.

@@ -1,0 +1,61 @@
+"""The examples in the docs run, their links hold, and every command's help has an example."""
+
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+import typer.main
+
+from histoselect.cli import app
+from histoselect.sample import sample_slide
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page):
+    return re.findall(r"```(sh|python)\n(.*?)```", page.read_text(), re.DOTALL)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.stem)
+def test_examples_run(page, cli, tiles, train_settings, write_yaml, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("slides").mkdir()
+    for name in ("slide.svs", "slides/a.svs", "slides/b.svs"):
+        shutil.copy(sample_slide(), name)
+    Path("tiles").symlink_to(tiles)
+    Path("questions.csv").write_text("slide,question,answer\na,Is there stroma?,yes\nb,Is there fat?,no")
+    split = {"slides": 3, "patches": [80, 80], "questions": 20}
+    splits = {"train": split | {"source_slides": ["S0"]}, "test": split | {"source_slides": ["S1"]}}
+    sources = [{"folder": "tiles", "mpp": 0.5, "slide": r"S\d"}]
+    write_yaml({"sources": sources, "tile_um": 56, "mpp": 0.5, "splits": splits}, "mosaic.yaml")
+    write_yaml(train_settings, "train.yaml")
+    for language, code in blocks(page):
+        if language == "python":
+            exec(code, {})
+        for command, *arguments in (shlex.split(line, comments=True) for line in code.splitlines() if language == "sh"):
+            done = cli(*arguments)
+            assert command == "histoselect" and done.status in (0, 3), done.err
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_links_hold(page):
+    for target, anchor in re.findall(r"\]\((?!https)([^)#]*)#?([^)]*)\)", page.read_text()):
+        path = page.parent / target if target else page
+        assert path.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings], anchor
+
+
+def test_every_command_has_an_example(cli):
+    def paths(command, path):
+        children = getattr(command, "commands", {})
+        return [found for name, child in children.items() for found in paths(child, [*path, name])] or [path]
+
+    found = paths(typer.main.get_command(app), [])
+    assert len(found) > 15
+    for path in found:
+        assert f"Example: histoselect {' '.join(path)}" in cli(*path, "--help").out
