@@ -1,12 +1,14 @@
-"""Prints the figures of docs/speed.md as Markdown. Name some parts to run only those. It needs Linux and a quiet machine."""
+"""Prints the figures of docs/speed.md as Markdown: all parts, or those named. It needs a quiet Linux machine."""
 
 import sys
 
 import against_peer
 import alone
+import quick_looks
 
 PARTS = (against_peer.index, against_peer.read, against_peer.quick)
 PARTS += (alone.commands, alone.questions, alone.agreement, alone.memory, alone.cohort, alone.tiles)
+PARTS += (quick_looks.quick_agreement,)
 
 if __name__ == "__main__":
     named = {part.__name__: part for part in PARTS}

@@ -156,7 +156,13 @@ def save_keep(folder):
     from transformers import BertConfig, BertModel
 
     torch.manual_seed(0)
-    text = {"vocab_size": 64, "hidden_size": 768, "num_hidden_layers": 1, "intermediate_size": 64}
+    text = {
+        "vocab_size": 64,
+        "hidden_size": 768,
+        "num_hidden_layers": 1,
+        "intermediate_size": 64,
+        "layer_norm_eps": 1e-12,
+    }
     model = torch.nn.Module()
     model.visual = timm.create_model("vit_large_patch16_224", init_values=0.1, num_classes=0, dynamic_img_size=True)
     model.visual_head = torch.nn.Sequential(torch.nn.Linear(1024, 768), torch.nn.GELU(), torch.nn.Linear(768, 768))

@@ -1,5 +1,6 @@
 """Validated settings and records, read from YAML or JSON."""
 
+import json
 from pathlib import Path
 from typing import Any, Self
 
@@ -32,14 +33,14 @@ class Record(BaseModel):
 
 
 def read_yaml(path: Path) -> Any:
-    """Read YAML, of which JSON is a part."""
+    """Read YAML or JSON. A `.json` file is not left to the YAML parser, which takes 1e-12 for a string."""
     try:
         if path.stat().st_size > MAX_BYTES:
             raise DataError(f"{path} is over the limit of {MAX_BYTES // 10**6} MB for settings; check the path.")
-        return yaml.safe_load(path.read_bytes())
+        return (json.loads if path.suffix.lower() == ".json" else yaml.safe_load)(path.read_bytes())
     except OSError as error:
         raise DataError(f"Cannot read {path}: {error.strerror}; check the path.") from error
-    except (yaml.YAMLError, RecursionError) as error:
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
         cause = f"line {mark.line + 1}: {getattr(error, 'problem', '')}" if mark else first_line(error)
         raise DataError(f"{path} is not valid YAML or JSON ({cause}); correct it and try again.") from error

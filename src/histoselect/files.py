@@ -12,6 +12,7 @@ from pathlib import Path
 import platformdirs
 
 from histoselect.errors import DataError
+from histoselect.progress import Progress
 
 PACKAGE_DATA = Path(__file__).parent / "data"
 
@@ -52,6 +53,23 @@ def atomic(path: Path) -> Iterator[Path]:
         if temporary.is_dir():
             shutil.rmtree(temporary)
         temporary.unlink(missing_ok=True)
+
+
+@contextmanager
+def held(lock: Path, progress: Progress) -> Iterator[None]:
+    """Hold a lock that ends with this process. The wait for it is reported, so that it is not taken for a hang."""
+    from filelock import FileLock, Timeout
+
+    taken = FileLock(lock)
+    while not taken.is_locked:
+        try:
+            taken.acquire(timeout=2)
+        except Timeout:
+            progress("Waiting for another run", 0, 0)
+    try:
+        yield
+    finally:
+        taken.release()
 
 
 def remove_leftovers(path: Path) -> None:

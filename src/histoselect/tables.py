@@ -107,7 +107,7 @@ def _under_header(
         raise DataError(f'{path} has two columns called "{min(repeated)}"; rename one.')
     rows = []
     for number, cells in enumerate(islice(reader(), 1 - before, None), 2 - before):
-        values = ["" if cell is None else str(cell).strip() for cell in cells]
+        values = ["" if cell is None else str(cell).replace("\0", "").strip() for cell in cells]
         row = Row(
             {name: _unescaped(value) for name, value in zip(names, values, strict=False) if name},
             f"{path}, row {number}",

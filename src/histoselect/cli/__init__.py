@@ -1,5 +1,6 @@
 """The `histoselect` command. Commands parse, call the library and print; they import it only when they run."""
 
+import io
 import sys
 
 import typer
@@ -21,6 +22,8 @@ for module in (asking, slides, serving, learning, importing, measuring, upkeep):
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a terminal that lacks µ still gets the answer
     try:
         app(prog_name="histoselect")
     except HistoselectError as error:

@@ -7,14 +7,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from filelock import FileLock
 
 from histoselect.cohort.engine import Cluster, Outcome, run_all
 from histoselect.cohort.manifest import Entry, require_unique
 from histoselect.encoders.catalogue import load_encoder
 from histoselect.encoders.runtimes.ladder import Precision
 from histoselect.errors import DataError, HistoselectError
-from histoselect.files import cache_folder, digest, make_folder, remove_leftovers
+from histoselect.files import cache_folder, digest, held, make_folder, remove_leftovers
 from histoselect.indexing.index import IndexInfo
 from histoselect.indexing.indexer import Indexer
 from histoselect.indexing.store import read_header
@@ -69,7 +68,7 @@ class IndexJob:
             index = self.indexer.index(entry.path, entry.mpp, mask=mask, progress=progress)
             return _summary(self.indexer.locate(index.info.key), index.info, index.classes, index.groups, False)
         path = self._path(entry, "")
-        with FileLock(make_folder(self.out / ".locks") / digest(path.name)):  # another run may share the folder
+        with held(make_folder(self.out / ".locks") / digest(path.name), progress):  # another run may share the folder
             if summary := self.finished(entry):
                 return summary
             _require_replaceable(path)

@@ -45,7 +45,7 @@ def collect(
     entries = []
     for path in paths:
         if path.is_dir():
-            found = [entry(file) for file in (indexes and files_under(path, {".h5"})) or slides_under(path)]
+            found = [entry(file) for file in slides_under(path) or files_under(path, {".h5"} if indexes else ())]
         elif is_cohort(path):
             found = []
             for row in read_table(path, _PATH):

@@ -7,12 +7,11 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
-from filelock import FileLock
 
 from histoselect.encoders.base import Encoder
 from histoselect.encoders.runtimes.ladder import Ladder, Precision
 from histoselect.errors import DataError, ModelError, NothingToRead
-from histoselect.files import cache_folder, digest, remove_leftovers, write_text
+from histoselect.files import cache_folder, digest, held, remove_leftovers, write_text
 from histoselect.indexing.extraction import Extraction
 from histoselect.indexing.index import Index, IndexInfo, SlideRecord
 from histoselect.indexing.labels import Labeller
@@ -78,7 +77,7 @@ class Indexer:
         with Slide(path, mpp, exact=self.precision == "float32") as slide:
             key = self.key(slide, mask)
             cached = _places(key)[-1]
-            with FileLock(cached.with_suffix(".lock")):
+            with held(cached.with_suffix(".lock"), progress):
                 stored = _stored(key)
                 start = self._start(slide, key, mask, progress) if stored is None else self.relabel(stored, own=True)
                 start = start.with_info(slide=SlideRecord.of(slide), notes=slide.scale.notes, encoder=self.encoder.name)

@@ -13,7 +13,9 @@ from histoselect.slides.regions import Region
 STRIDE = 3
 """The survey takes every third patch each way."""
 QUICK_SHARE = 0.25
-ROUNDS = 3
+FIRST_LOOK = 200
+"""The patches in the first round of closer looks. Each further round has twice as many."""
+ENOUGH = 64
 REACH = 2
 """A closer look covers this many patches on each side of a promising one."""
 MIN_PATCHES = 200
@@ -48,14 +50,22 @@ def quick(relevance: Callable[[Index], np.ndarray]) -> Plan:
         # Each question has the same allowance. What an earlier one encoded counts against it, but costs nothing.
         seen = set(_keys(index.coords[index.weights > 0], index).tolist())
         allowance = int(QUICK_SHARE * index.total) - len(seen)
-        for rounds_left in range(ROUNDS, 0, -1):
-            wanted = _around_best(index, relevance(index), seen, allowance // rounds_left)
+        count = FIRST_LOOK
+        while wanted := _around_best(index, relevance(index), seen, min(count, allowance)):
             allowance -= len(wanted)
             seen.update(wanted)
             index = encode(index, np.isin(_keys(index.pending, index), wanted))
+            if _settled(relevance(index)[np.isin(_keys(index.coords, index), list(seen))]):
+                break
+            count *= 2
         return index
 
     return plan
+
+
+def _settled(scores: np.ndarray) -> bool:
+    """Whether there is plenty of evidence that is about as good as any, so that looking further would add nothing."""
+    return len(scores) > ENOUGH and bool(np.sort(scores)[-ENOUGH] >= scores.max() - 0.02 * np.ptp(scores))
 
 
 def _cells(coords: np.ndarray, index: Index) -> np.ndarray:
