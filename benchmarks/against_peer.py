@@ -12,9 +12,10 @@ VITS = ("vit_small_patch14_dinov2.lvd142m", "vit_base_patch16_224.augreg2_in21k_
 SETTINGS = (
     {},
     {"batch_size": 8, "reader": "fastslide"},
-    {"batch_size": 8, "reader": "fastslide", "amp": True},
-    {"batch_size": 8, "reader": "fastslide", "amp": True, "num_workers": 1},
+    {"batch_size": 8, "reader": "fastslide", "num_workers": 1},
 )
+HALF = json.dumps({"batch_size": 8, "reader": "fastslide", "amp": True})
+"""It needs a patch to LazySlide, so it is shown beside its best and not counted as one."""
 _READ = """
 import sys, time, numpy as np
 from histoselect.slides.patches import read_patches
@@ -44,13 +45,14 @@ def best_settings() -> str:
     table("LazySlide's settings: ResNet-18, 1,000 patches, 40x JPEG", "Settings", "Patches/s", "Extraction alone")
     for text, (whole, extracting, _) in rates.items():
         row(text, whole, extracting)
+    row(f"{HALF}, patched", *peer_rates(slide(1000, 40), RESNET, HALF)[:2])
     return max(rates, key=lambda text: rates[text][1])
 
 
 def index() -> None:
     best = best_settings()
     cases = [(RESNET, 1000, power, codec) for codec in ("jpeg", "jpeg2000") for power in (20, 40)]
-    cases += [(RESNET, 10_000, 40, "jpeg"), (VITS[0], 1000, 20, "jpeg"), (VITS[1], 400, 20, "jpeg")]
+    cases += [(RESNET, 10_000, 40, "jpeg"), (VITS[0], 400, 20, "jpeg"), (VITS[1], 400, 20, "jpeg")]
     table(
         "index, in patches per second",
         "Weights",

@@ -11,14 +11,15 @@ base:
     longnet: {layers: 1, heads: 4, hidden: 256, segments: [256, 1024], dilations: [1, 4], dropout: 0}
     selection: {hidden: 64, from_prior: true, gradient: attention}
     budget: 16
+    mark_scores: true
     choices: text
     restate: true
-  data: {slides: [slides], captions: [train-captions.csv], questions: [train.csv]}
+  data: {slides: [slides], captions: [train-captions.csv], questions: [train.csv], closed_only: true}
   stages:
-    - {kind: align, steps: 60, batch_size: 8, learning_rate: 0.001}
-    - {kind: joint, steps: 400, batch_size: 8, learning_rate: 0.002}
-    - {kind: joint, steps: 400, batch_size: 8, learning_rate: 0.002, beta_warmup: 100}
-  save_every: 400
+    - {kind: align, steps: 40, batch_size: 8, learning_rate: 0.001}
+    - {kind: joint, steps: 150, batch_size: 12, learning_rate: 0.001}
+    - {kind: joint, steps: 650, batch_size: 12, learning_rate: 0.0004, selector_learning_rate: 0.001, beta_warmup: 100}
+  save_every: 1000
 
 studies:
   "Table 4: selection mechanism":
@@ -38,7 +39,7 @@ studies:
   "Baselines and the paper's form":
     arms:
       no slide: {model: {selector: none}}
-      "learned, as the paper has it": {model: {selection: {from_prior: false, gradient: scale}}}
+      "learned, as the paper has it": {model: {mark_scores: false, selection: {from_prior: false, gradient: scale}}}
       learned: {}
   "Table 6: token budget, one trained model":
     arms: {"4": {budget: 4}, "16": {}, "64": {budget: 64}, "256": {budget: 256}, all: {selector: all}}

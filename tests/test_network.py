@@ -62,7 +62,9 @@ def test_patches_see_each_other_unless_run_one_at_a_time(per_patch):
 @pytest.mark.parametrize("order", ["select_first", "encode_first"])
 @pytest.mark.parametrize("gradient", ["scale", "attention"])
 def test_the_answer_loss_alone_reaches_both_selectors_and_changes_no_value(tiny_llm, order, gradient):
-    model = make(tiny_llm, order=order, selection={"hidden": 4, "gradient": gradient})
+    model = make(
+        tiny_llm, order=order, mark_scores=gradient == "attention", selection={"hidden": 4, "gradient": gradient}
+    )
     samples = [
         Sample(random_bag(0, 40, 5, 3), "Why?", "So."),
         Sample(random_bag(1, 1, 5), "A longer question?", "Another answer."),
@@ -78,7 +80,7 @@ def test_the_answer_loss_alone_reaches_both_selectors_and_changes_no_value(tiny_
 
 @pytest.mark.parametrize("kind", ["qwen2", "llama", "gpt2"])
 def test_a_saved_model_with_folded_adapters_gives_the_same_loss(tmp_path, kind):
-    model = make(save_llm(tmp_path / "base", kind=kind), llm_layers=1).eval()
+    model = make(save_llm(tmp_path / "base", kind=kind), llm_layers=1, mark_scores=True).eval()
     tensors = checkpoint.own_tensors(model)
     for key in tensors:
         if "lora_B" in key:

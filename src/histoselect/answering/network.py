@@ -47,6 +47,7 @@ class SlideModel(nn.Module):
         width, hidden = card.encoder.width, llm.get_input_embeddings().embedding_dim
         self.longnet = LongNet(width, architecture.longnet)
         self.projector = nn.Sequential(nn.Linear(width, hidden), nn.GELU(), nn.Linear(hidden, hidden))
+        self.marker = nn.Parameter(0.3 * torch.randn(hidden)) if architecture.mark_scores else None
         self.selector = None
         if architecture.selector == "learned":
             scored = hidden if architecture.order == "encode_first" else width
@@ -70,10 +71,18 @@ class SlideModel(nn.Module):
             return baseline(self.architecture.selector, self.architecture.selection.prior)(bag, budget)
         return self.selector(self._scored_bag(bag), budget)
 
-    def tokens(self, bag: Bag, rows: Tensor) -> Tensor:
+    def tokens(self, bags: Sequence[Bag], selections: Sequence[Selection]) -> list[Tensor]:
+        """The visual tokens of each slide's selected patches."""
+        pairs = list(zip(bags, selections, strict=True))
         if self.architecture.order == "encode_first" and not self.architecture.longnet.per_patch:
-            return self.encode([bag.features])[0][rows]
-        return self.encode([bag.features[rows]])[0]
+            return self._marked([self.encode([bag.features])[0][chosen.rows] for bag, chosen in pairs], selections)
+        return self._marked(self.encode([bag.features[chosen.rows] for bag, chosen in pairs]), selections)
+
+    def _marked(self, visuals: list[Tensor], selections: Sequence[Selection]) -> list[Tensor]:
+        if self.marker is None:
+            return visuals
+        scores = [chosen.relevance[chosen.rows].to(self.marker.device) for chosen in selections]
+        return [tokens + score[:, None] * self.marker for tokens, score in zip(visuals, scores, strict=True)]
 
     def prompt(self, visual: Tensor, turn: str, answer: Sequence[int] = ()) -> Tensor:
         embed = self.llm.get_input_embeddings()
@@ -86,12 +95,8 @@ class SlideModel(nn.Module):
         budget, zero = self.architecture.budget, samples[0].bag.features.new_zeros(())
         group, patch = zero, zero
         if selector is not None or self.selector is None:
-            chosen = [(selector or self.select)(sample.bag, budget).rows for sample in samples]
-            if self.architecture.order == "encode_first":
-                visuals = [self.tokens(sample.bag, rows) for sample, rows in zip(samples, chosen, strict=True)]
-            else:
-                visuals = self.encode([sample.bag.features[rows] for sample, rows in zip(samples, chosen, strict=True)])
-            biases = None
+            bags = [sample.bag for sample in samples]
+            visuals, biases = self.tokens(bags, [(selector or self.select)(bag, budget) for bag in bags]), None
         else:
             bags = [self._scored_bag(sample.bag) for sample in samples]
             scored = [self.selector.with_losses(bag, budget) for bag in bags]
@@ -111,7 +116,7 @@ class SlideModel(nn.Module):
         visuals = kept if self.architecture.order == "encode_first" else self.encode(kept, biases)
         if not on_attention:
             visuals = [tokens * straight_through(part)[:, None] for tokens, part in zip(visuals, soft, strict=True)]
-        return visuals, biases
+        return self._marked(visuals, selections), biases
 
     def _answer_loss(
         self, samples: Sequence[Sample], visuals: list[Tensor], biases: list[Tensor] | None

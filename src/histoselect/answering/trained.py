@@ -51,7 +51,7 @@ class TrainedAnswerer:
         shown = [request.choices[i] for i in order]
         with torch.inference_mode():
             bag = replace(request.bag, features=request.bag.features.to(best_device()))
-            visual = model.tokens(bag, request.selection.rows)
+            (visual,) = model.tokens([bag], [request.selection])
             prompt = model.prompt(visual, turn_text(request.question, shown, request.census, architecture))[None]
             context = getattr(model.llm.config, "max_position_embeddings", None) or np.inf
             if prompt.shape[1] + 16 > context:

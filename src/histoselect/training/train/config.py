@@ -14,6 +14,8 @@ class Data(Record):
     captions: tuple[str, ...] = ()
     questions: tuple[str, ...] = ()
     validation: tuple[str, ...] = ()
+    closed_only: bool = False
+    """Leave out the open questions, and train on the bare options. It makes cheap comparisons less noisy."""
 
 
 class Stage(Record):

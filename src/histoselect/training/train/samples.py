@@ -41,7 +41,9 @@ class Corpus:
         files = {kind: getattr(config.data, kind) for kind in ("captions", "questions", "validation")}
         sets = {kind: read_questions([root / name for name in names]) for kind, names in files.items() if names}
         self.provenance = [origin for found in sets.values() for origin in found.files]
-        items = {kind: found.items for kind, found in sets.items()}
+        items = {kind: list(found.items) for kind, found in sets.items()}
+        for kind in items.keys() - {"captions"} if config.data.closed_only else ():
+            items[kind] = [replace(item, reply="") for item in items[kind] if item.choices]
         named = dict.fromkeys((item.slide, item.mpp) for found in items.values() for item in found)
         slides = {(name, mpp): replace(entry := locate(name), mpp=mpp or entry.mpp) for name, mpp in named}
         patients = {kind: {item.patient for item in found} for kind, found in items.items()}

@@ -1,0 +1,59 @@
+"""How often a quick answer agrees with the full one, on the test mosaics in BENCH_MOSAICS."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from harness import row, table
+
+import histoselect as hs
+from histoselect.indexing import plans
+from histoselect.questions.sets import read_questions
+
+QUESTIONS = 100
+
+
+def _looked_at(model: hs.Model, whole: hs.Index, question: str) -> hs.Index:
+    """The index that a quick look would make. Features do not depend on each other, so none is encoded again."""
+    rows = {place: number for number, place in enumerate(map(tuple, whole.coords.tolist()))}
+
+    def encode(part: hs.Index, marked: np.ndarray) -> hs.Index:
+        taken = whole.take(
+            np.array([rows[x, y] for x, y in [*part.coords.tolist(), *part.pending[marked].tolist()]], int)
+        )
+        groups = model.indexer.labeller(taken.aligned, taken.coords, whole.info.patch_size)
+        return replace(
+            taken, groups=groups, weights=np.append(part.weights, np.zeros(marked.sum())), pending=part.pending[~marked]
+        )
+
+    text = model.encoder.embed_text([question])[0]
+    return plans.quick(lambda part: part.aligned @ text)(
+        replace(whole.take(np.empty(0, int)), pending=whole.coords), encode
+    )
+
+
+def quick_agreement() -> None:
+    if not (folder := os.environ.get("BENCH_MOSAICS")):
+        return print("\nSet BENCH_MOSAICS to the output of `histoselect mosaic` to measure quick answers.")
+    model, closed = hs.load("lite"), [item for item in read_questions([Path(folder, "test.csv")]).items if item.choices]
+    agreed, shares, found, best = [], [], [], []
+    for number in np.random.default_rng(0).permutation(len(closed))[:QUESTIONS]:
+        item = closed[number]
+        whole = model.index(Path(folder, "slides", f"{item.slide}.tif"))
+        part = _looked_at(model, whole, item.question)
+        full, quick = (model.ask(index, item.question, item.choices) for index in (whole, part))
+        if "part of a slide" in (quick.reason or ""):  # given the slide, it would go on to all of it
+            quick = full
+        elif full.evidence:
+            places = set(map(tuple, part.coords.tolist()))
+            shares.append(len(part) / len(whole))
+            found.append(np.mean([(patch.x, patch.y) in places for patch in full.evidence]))
+            best.append(quick.evidence[0].group == full.evidence[0].group)
+        agreed.append(quick.choice == full.choice)
+    table(f"Quick answers to {len(agreed)} closed questions", "Measure", "Figure")
+    row("Same answer as the full run", f"{np.mean(agreed):.0%}")
+    row("Answered without going on to the whole slide", len(shares))
+    row("In those: patches encoded", f"{np.mean(shares):.0%}")
+    row("In those: the full run's evidence that was encoded", f"{np.mean(found):.0%}")
+    row("In those: same tissue leads the evidence", f"{np.mean(best):.0%}")
