@@ -31,7 +31,7 @@ class Architecture(Record):
     """The authors' code encodes and projects every patch, and selects among the tokens."""
     budget: PositiveInt | None = 5000
     mark_scores: bool = False
-    """Add r_j * s_i, times a learned vector, to each kept token. The paper tells the language model only what was kept."""
+    """Add r_j * s_i, times a learned vector, to each kept token. The paper gives the language model no score."""
     census: bool = True
     choices: Literal["lettered", "text"] = "lettered"
     """Options are listed under the question and answered as "A. text", or are not shown and answered as text."""

@@ -31,7 +31,10 @@ def explain(index: Index, groups: Sequence[Group], evidence: Sequence[Evidence],
         if g.name == UNFAMILIAR and g.area_mm2 > area / 100
     ]
     if evidence:
-        counts = ", ".join(f"{count} {name}" for name, count in Counter(e.group for e in evidence).most_common())
+        # Naming a stray label here would read as a finding.
+        stray = {g.name for g in groups if g.finding == "none" and g.name not in (*asked, UNFAMILIAR, evidence[0].group)}
+        kinds = Counter("other" if patch.group in stray else patch.group for patch in evidence)
+        counts = ", ".join(f"{count} {name}" for name, count in kinds.most_common())
         sentences.append(f"The evidence is {len(evidence)} of {_patches(len(index))}: {counts}.")
         best = evidence[0]
         place = "" if best.x is None else f" at x {best.x:,}, y {best.y:,}"
