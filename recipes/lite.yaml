@@ -20,3 +20,4 @@ save_every: 100
 validate_every: 200
 validation_samples: 96
 half_weights: true
+declines: [cellular]  # it does no better than chance at these on new source slides

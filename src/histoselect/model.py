@@ -107,7 +107,7 @@ class Model:
         asked = prepare(self.encoder, question, choices, restate=self.intents is not None, scoped=self.scoped)
         untrained = asked.query and self.intents is not None and asked.query.intent not in self.intents
         if untrained and isinstance(self.encoder, TaughtEncoder):
-            raise out_of_scope(self.encoder, "it was not trained on this kind of question")
+            raise out_of_scope(self.encoder, "it has not learnt this kind of question")
         return asked
 
     def _answer(

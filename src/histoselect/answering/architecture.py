@@ -57,4 +57,4 @@ class CheckpointCard(Record):
     architecture: Architecture
     encoder: EncoderRecord
     intents: tuple[str, ...] = ()
-    """With `restate`, the kinds of question that it was trained on."""
+    """With `restate`, the kinds of question that it answers."""

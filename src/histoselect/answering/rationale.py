@@ -32,7 +32,9 @@ def explain(index: Index, groups: Sequence[Group], evidence: Sequence[Evidence],
     ]
     if evidence:
         # Naming a stray label here would read as a finding.
-        stray = {g.name for g in groups if g.finding == "none" and g.name not in (*asked, UNFAMILIAR, evidence[0].group)}
+        stray = {
+            g.name for g in groups if g.finding == "none" and g.name not in (*asked, UNFAMILIAR, evidence[0].group)
+        }
         kinds = Counter("other" if patch.group in stray else patch.group for patch in evidence)
         counts = ", ".join(f"{count} {name}" for name, count in kinds.most_common())
         sentences.append(f"The evidence is {len(evidence)} of {_patches(len(index))}: {counts}.")

@@ -89,7 +89,7 @@ def make(
         write_study(
             out, make_items(found, cases, load(model, encoder=encoder, selector=selector, vlm=vlm), locate, progress)
         )
-    say(f"{min(cases, len(found))} cases. Start it with: histoselect survey serve {out}")
+    say(f"Cases: {min(cases, len(found))}. Start it with: histoselect survey serve {out}")
 
 
 @survey.command("serve", epilog="Example: histoselect survey serve study")

@@ -42,6 +42,7 @@ _CELLULAR = re.compile(r"\b((hyper)?cellular(ity)?(?! debris)|cell.rich|rich in 
 # Words that a family cannot do without, and words that turn a question of presence into something else.
 _SUPERLATIVE = r"most|main|domin|major|princip|primar|largest|biggest|greatest|highest|bulk|preva|commonest|largely"
 _NEEDS = {
+    "where": r"where|show me|locat|find|point|highlight|regions|patches|areas|part",
     "most": _SUPERLATIVE,
     "leads": _SUPERLATIVE,
     "most_of": rf"{_SUPERLATIVE}|more|larger|bigger|greater|commoner|{_LESSER.pattern}",
@@ -139,19 +140,30 @@ class QuestionReader:
         if not tagged.frame:
             return "other"
         chances = self._intents(self._sentences([frame_text(tagged.frame)]))[0]
-        possible = [len(tagged.tissues) in _TISSUES_NEEDED.get(family, (1,)) for family in FAMILIES]
+        possible = np.array([_fits(family, tagged) for family in FAMILIES])
+        names = list(FAMILIES)
+        for plain, superlative in (("presence", "leads"), ("describe", "most")):  # the cue word is all that parts them
+            if possible[names.index(superlative)]:
+                chances[names.index(superlative)] += chances[names.index(plain)]
         best = int(np.argmax(chances * possible))
-        family = list(FAMILIES)[best]
-        fits = re.search(_NEEDS.get(family, ""), tagged.frame) and not (
-            family == "presence" and _QUALIFIES.search(tagged.frame)
-        )
-        return family if fits and chances[best] >= 0.2 else "other"
+        return names[best] if chances[best] >= 0.1 else "other"
 
     @staticmethod
     def _only(understood: object, query: Query) -> Query:
         if not understood:
             raise OutOfScope("it answers whether one tissue is present, how much there is, and which covers more")
         return query
+
+
+def _fits(family: str, tagged: Tagged) -> bool:
+    """Whether a question has the tissues and the cue words that this family needs, and none that it cannot have."""
+    if family == "presence" and (
+        _QUALIFIES.search(tagged.frame) or re.search(rf"{_SUPERLATIVE}|\bmore\b", tagged.frame)
+    ):
+        return False
+    return len(tagged.tissues) in _TISSUES_NEEDED.get(family, (1,)) and bool(
+        re.search(_NEEDS.get(family, ""), tagged.frame)
+    )
 
 
 def _shares(text: str) -> list[float]:

@@ -67,7 +67,8 @@ def train(config: TrainConfig, data: Path, out: Path, progress: Progress = silen
         width=bag.features.shape[1],
         question_width=len(bag.question),
     )
-    card = CheckpointCard(architecture=config.model, encoder=record, intents=corpus.intents())
+    intents = tuple(intent for intent in corpus.intents() if intent not in config.declines)
+    card = CheckpointCard(architecture=config.model, encoder=record, intents=intents)
     model = trainable(card, config, llm, start, torch.bfloat16 if half else torch.float32).to(accelerator.device)
 
     summary: dict[str, Any] = {"skipped_questions": corpus.skipped, "stages": []}
@@ -134,8 +135,8 @@ def _start_from(model: SlideModel, start: Path) -> None:
     if earlier.architecture.llm != card.architecture.llm:
         raise ModelError(f"{start} was trained with {earlier.architecture.llm}; set model.llm to that.")
     tensors, own = read_tensors(start / checkpoint.WEIGHTS), checkpoint.own_tensors(model)
-    if model.selector is None:
-        tensors = {key: value for key, value in tensors.items() if not key.startswith("selector.")}
+    unused = tuple(name for name in ("selector", "marker") if getattr(model, name) is None)
+    tensors = {key: value for key, value in tensors.items() if not key.startswith(unused)}
     parts = {key.partition(".")[0] for key in tensors}
     check_keys({key: value.shape for key, value in own.items() if key.partition(".")[0] in parts}, tensors, start)
     for key, value in tensors.items():

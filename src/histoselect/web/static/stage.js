@@ -23,6 +23,12 @@ export class Stage {
       gestureSettingsMouse: { clickToZoom: false, dblClickToZoom: true },
     });
     this.viewer.addHandler("update-viewport", () => this.draw());
+    // The evidence strip takes room when it appears. A slide that was in full view stays so.
+    this.viewer.addHandler("resize", () => {
+      const viewport = this.viewer.viewport;
+      if (this.fitted === viewport.getZoom()) requestAnimationFrame(() => viewport.goHome());
+    });
+    this.viewer.addHandler("home", () => requestAnimationFrame(() => (this.fitted = this.viewer.viewport.getZoom())));
     // Overlays cannot follow a flip or a turn, so those keys are off.
     this.viewer.addHandler("canvas-key", (event) => (event.preventDefaultAction = /^[fr]$/i.test(event.originalEvent.key)));
     $("stage").addEventListener("pointermove", (event) => this.nameTissue(event));

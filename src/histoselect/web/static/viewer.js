@@ -110,9 +110,10 @@ function showAnswer(answer, job, map) {
 
   const colourOf = (name) => map.classes.find((tissue) => tissue.name === name).colour;
   const rows = answer.groups.toSorted((a, b) => b.rate - a.rate).map((group) => {
-    const includes = group.includes ? make("span", { className: "quiet" }, ` with ${group.includes}`) : "";
+    const standing = group.name === "unfamiliar" ? "" : { none: "stray labels", doubtful: "doubtful" }[group.finding];
+    const remark = make("span", { className: "quiet" }, ` ${standing || (group.includes && `with ${group.includes}`)}`);
     const figures = [group.area_mm2.toFixed(2), group.rate.toFixed(2), String(group.selected)];
-    const name = make("td", {}, swatch(colourOf(group.name)), group.name, includes);
+    const name = make("td", {}, swatch(colourOf(group.name)), group.name, remark);
     return make("tr", {}, name, ...figures.map((text) => make("td", {}, text)));
   });
   $("groups").hidden = !rows.length;
