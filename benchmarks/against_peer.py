@@ -12,7 +12,7 @@ VITS = ("vit_small_patch14_dinov2.lvd142m", "vit_base_patch16_224.augreg2_in21k_
 SETTINGS = (
     {},
     {"batch_size": 8, "reader": "fastslide"},
-    {"batch_size": 8, "reader": "fastslide", "num_workers": 1},
+    {"batch_size": 8, "num_workers": 1},  # workers hang with the fastslide reader
 )
 HALF = json.dumps({"batch_size": 8, "reader": "fastslide", "amp": True})
 """It needs a patch to LazySlide, so it is shown beside its best and not counted as one."""

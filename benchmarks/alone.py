@@ -41,7 +41,7 @@ def commands() -> None:
     ask = ["ask", slide(1000, 40), QUESTION, "--model", "lite"]
     shutil.rmtree(WORK / "cache" / "compiled", ignore_errors=True)
     forget_slides()
-    table("Commands", "Command", "Seconds", "Peak MB")
+    table("Commands", "Command", "Seconds")
     for name, arguments in {
         "--help": ["--help"],
         "info, a 2-gigapixel slide": ["info", slide(10_000, 40)],
@@ -51,7 +51,7 @@ def commands() -> None:
         "ask, cached": ask,
     }.items():
         run = ours(*arguments)
-        row(name, run.seconds, run.peak_mb)
+        row(name, run.seconds)
 
 
 def questions() -> None:
@@ -64,7 +64,7 @@ def questions() -> None:
         return replace(seed.take(np.arange(count) % len(seed)), coords=coords)
 
     small, large, everything = sized(5000), sized(100_000), replace(model, selector=all_patches)
-    model.ask(small, QUESTION)
+    assert model.ask(small, QUESTION).status == "answered"
     table("A further question, in Python", "Work", "Seconds")
     row("5,000 patches", selected := _median_seconds(lambda: model.ask(small, QUESTION)))
     whole = _median_seconds(lambda: everything.ask(small, QUESTION), 1)

@@ -4,11 +4,11 @@ import sys
 
 import against_peer
 import alone
-import quick_looks
+import on_mosaics
 
 PARTS = (against_peer.index, against_peer.read, against_peer.quick)
 PARTS += (alone.commands, alone.questions, alone.agreement, alone.memory, alone.cohort, alone.tiles)
-PARTS += (quick_looks.quick_agreement,)
+PARTS += (on_mosaics.quick_agreement, on_mosaics.accuracy)
 
 if __name__ == "__main__":
     named = {part.__name__: part for part in PARTS}

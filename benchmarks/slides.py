@@ -14,10 +14,10 @@ TILE = 256
 
 
 def tissue(power: int) -> np.ndarray:
-    """A square of the sample slide's skin, mirrored so that it repeats without seams. At 40x it is enlarged."""
+    """A square of the sample slide's dermis, mirrored so that it repeats without seams. At 40x it is enlarged."""
     with openslide.OpenSlide(sample_slide()) as slide:
-        pixels = np.asarray(slide.read_region((900, 1900), 0, (512, 512)))[..., :3]
-    pixels = np.pad(pixels, ((0, 512), (0, 512), (0, 0)), "symmetric")
+        pixels = np.asarray(slide.read_region((1100, 2480), 0, (256, 256)))[..., :3]
+    pixels = np.pad(pixels, ((0, 768), (0, 768), (0, 0)), "symmetric")
     return cv2.resize(pixels, None, fx=power // 20, fy=power // 20, interpolation=cv2.INTER_CUBIC)
 
 

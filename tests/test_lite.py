@@ -42,6 +42,7 @@ def test_synonyms_find_the_same_patches(lite):
         ("Is there normal tissue?", "Is there any benign tissue?"),
         ("Is tumour present or not?", "Is there any tumour?"),
         ("Does fat predominate on this slide?", "Is it mostly fat?"),
+        ("Does any tumour remain?", "Is there any tumour?"),
         ("What % is fat?", "How much is fat?"),
         ("Is at least a quarter of it necrotic?", "Is over 25% necrosis?"),
         ("Are there fewer lymphocytes than fat cells?", "Less lymphocytes than fat?"),

@@ -38,10 +38,10 @@ def fast_dtype(device: str) -> "torch.dtype":
 
 
 def model_dtype(folder: Path) -> "torch.dtype":
-    """The type to run a language model in. On a CPU a small one stays exact, and a large one has to fit in memory."""
+    """The type to run a language model in. On a CPU a tiny one stays exact, and a large one must fit in memory."""
     import torch
 
-    if best_device() != "cpu":
-        return fast_dtype(best_device())
-    large = sum(path.stat().st_size for path in weight_files(folder)) > 2e9
-    return torch.bfloat16 if large else torch.float32
+    size = sum(path.stat().st_size for path in weight_files(folder))
+    if best_device() == "cpu" and not 1e8 < size < 2e9:
+        return torch.bfloat16 if size >= 2e9 else torch.float32
+    return fast_dtype(best_device())

@@ -40,7 +40,10 @@ _VERDICT = re.compile(
 _ALL_HARMLESS = re.compile(rf"\b{_HARMLESS}(?=\W*$)|(?<=\bthis ){_HARMLESS} tissue(?=\W*$)")
 _CELLULAR = re.compile(r"\b((hyper)?cellular(ity)?(?! debris)|cell.rich|rich in cells|scattered cells)\b")
 # Words that a family cannot do without, and words that turn a question of presence into something else.
-_SUPERLATIVE = r"most|main|domin|major|princip|primar|largest|biggest|greatest|highest|bulk|preva|commonest|largely"
+_SUPERLATIVE = (
+    r"\b(most|main|(pre)?domin|major|princip|primar|"
+    r"largest|biggest|greatest|highest|bulk|preva|commonest|largely)"
+)
 _NEEDS = {
     "where": r"where|show me|locat|find|point|highlight|regions|patches|areas|part",
     "most": _SUPERLATIVE,
@@ -160,6 +163,8 @@ def _fits(family: str, tagged: Tagged) -> bool:
     if family == "presence" and (
         _QUALIFIES.search(tagged.frame) or re.search(rf"{_SUPERLATIVE}|\bmore\b", tagged.frame)
     ):
+        return False
+    if family in ("amount", "where") and re.search(r"\b(kinds?|types?|sort)\b", tagged.frame):
         return False
     return len(tagged.tissues) in _TISSUES_NEEDED.get(family, (1,)) and bool(
         re.search(_NEEDS.get(family, ""), tagged.frame)

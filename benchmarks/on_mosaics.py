@@ -1,5 +1,6 @@
-"""How often a quick answer agrees with the full one, on the test mosaics in BENCH_MOSAICS."""
+"""What speed costs in accuracy, on the test mosaics in BENCH_MOSAICS."""
 
+import json
 import os
 from dataclasses import replace
 from pathlib import Path
@@ -57,3 +58,17 @@ def quick_agreement() -> None:
     row("In those: patches encoded", f"{np.mean(shares):.0%}")
     row("In those: the full run's evidence that was encoded", f"{np.mean(found):.0%}")
     row("In those: same tissue leads the evidence", f"{np.mean(best):.0%}")
+
+
+def accuracy() -> None:
+    if not (folder := os.environ.get("BENCH_MOSAICS")):
+        return print("\nSet BENCH_MOSAICS to the output of `histoselect mosaic` to measure tissue accuracy.")
+    table("Tissue labels on three test mosaics", "Precision", "Patches", "Right")
+    for precision in ("auto", "float32"):
+        model, right = hs.load("lite", precision=precision), []
+        for name in ("test-000", "test-001", "test-002"):
+            index = model.index(Path(folder, "slides", f"{name}.tif"))
+            truth = json.loads(Path(folder, "truth", f"{name}.json").read_text())
+            names, places = [*truth["classes"], "glass"], (index.coords // truth["tile_size"]).tolist()
+            right += [names[truth["grid"][y][x]] == label for (x, y), label in zip(places, index.labels, strict=True)]
+        row(precision, len(right), f"{np.mean(right):.2%}")
