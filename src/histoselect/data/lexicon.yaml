@@ -63,7 +63,7 @@ plain: >-
   throughout tiny tissue tissues to top total trace traces true two type types under up us versus view visible vs want
   was we were what what's where whereabouts whether which whole widespread will with within without wonder would write
   wsi yes you your absent absence biopsy resection anyone currently perhaps probably quickly simply thing things way
-  growth high
+  growth high fibrous
 
 # Words that name something on a slide or about a patient. Those that no taught class covers are out of scope.
 foreign: >-
