@@ -15,6 +15,7 @@ _TEXT_HEADS = dict(
     )
 )
 LISTED = 10
+_LOST = (("declined",), ("failed", "pending"))
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,7 @@ def score_tables(score: Mapping[str, Any]) -> list[Table]:
         detail = [
             [name, f"{p['correct']}/{p['total']}", percent(p["accuracy"]), span(p["interval"])]
             + [percent(p[f"macro_{kind}"]) for kind in ("precision", "recall", "f1")]
-            + [p["unparsed"], p["declined"], p["failed"] + p["pending"]]
+            + [p["unparsed"], *(sum(p["closed_statuses"].get(kind, 0) for kind in kinds) for kinds in _LOST)]
             for name, p in closed
         ]
         tables.append(Table("Closed questions (%)", header, detail))

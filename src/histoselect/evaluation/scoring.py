@@ -59,6 +59,7 @@ def _summary(predictions: Sequence[Prediction], per_text: dict[str, dict[str, fl
     }
     if closed:
         sure = [p for p in closed if p.confidence is not None]
+        summary["closed_statuses"] = dict(Counter(p.status for p in closed))
         summary["interval"] = interval(right, [p.item.patient for p in closed])
         summary |= macro_scores(
             [_label(p.item, p.item.gold) or "?" for p in closed], [_label(p.item, p.choice) for p in closed]
