@@ -49,6 +49,7 @@ def test_the_file_has_the_public_layout(cli, slide, taught, tmp_path):
     named = slide.rename(tmp_path / "Ünï (1).v2.SVS")
     assert cli("index", named, "--encoder", taught, "--out", tmp_path / "out").status == 0
     with h5py.File(tmp_path / "out" / "Ünï (1).v2.h5") as file:
+        assert len(hs.read_index(file.filename)) == 96  # while it is open elsewhere
         assert file["features"].shape == (96, 256) and file["coords"].dtype == np.int64
         assert {"tumour", "stroma"} <= set(file["labels"].asstr()[:])
         assert (file["coords"].attrs["patch_size_level0"], file["coords"].attrs["level0_width"]) == (112, 1792)

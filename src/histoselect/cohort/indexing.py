@@ -16,7 +16,7 @@ from histoselect.errors import DataError, HistoselectError
 from histoselect.files import cache_folder, digest, held, make_folder, remove_leftovers
 from histoselect.indexing.index import IndexInfo
 from histoselect.indexing.indexer import Indexer
-from histoselect.indexing.store import read_header
+from histoselect.indexing.store import open_hdf5, read_header
 from histoselect.progress import Progress, silent
 from histoselect.reporting.contact_sheet import save_mask_picture, write_contact_sheet
 from histoselect.slides.regions import Region
@@ -84,10 +84,9 @@ class IndexJob:
 
 def _require_replaceable(path: Path) -> None:
     """Only an index that can be made again from its slide, or a broken file, is ever overwritten."""
-    import h5py
-
     try:
-        h5py.File(path, "r", locking=False).close()
+        with open_hdf5(path):
+            pass
     except OSError:
         return
     try:

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import h5py
 import numpy as np
 from scipy.spatial import KDTree
 
 from histoselect.errors import DataError, first_line
 from histoselect.hub import read_torch_file
+from histoselect.indexing.store import open_hdf5
 from histoselect.slides.discovery import files_under
 from histoselect.tables import read_table
 
@@ -46,7 +46,7 @@ def find_feature_files(folder: Path) -> list[Path]:
 
 def _has_features(path: Path) -> bool:
     try:
-        with h5py.File(path, "r", locking=False) as file:
+        with open_hdf5(path) as file:
             return "features" in file
     except OSError:
         return True  # so that it is reported
@@ -79,7 +79,7 @@ def _csv(path: Path) -> np.ndarray:
 
 
 def _hdf5(path: Path) -> FeatureFile:
-    with h5py.File(path, "r", locking=False) as file:
+    with open_hdf5(path) as file:
         if "features" not in file:
             raise DataError(f"{path} holds coordinates or labels but no features; give the file that has them.")
         features, coords = file["features"][:], file["coords"][:].astype(np.int64) if "coords" in file else None
@@ -103,7 +103,7 @@ def _clam_patch_size(path: Path) -> int | None:
     """CLAM keeps the geometry only in its `patches` folder, in pixels of the level that it cut from."""
     for folder in path.parents[:3]:
         if (patches := folder / "patches" / path.name).is_file():
-            with h5py.File(patches, "r", locking=False) as file:
+            with open_hdf5(patches) as file:
                 settings = file["coords"].attrs
                 return round(float(settings["patch_size"]) * float(np.ravel(settings["downsample"])[0]))
     return None
@@ -123,7 +123,7 @@ def read_labels(path: Path, coords: np.ndarray | None) -> list[str]:
             named[AUTHORS_STEP * int(found[1]), AUTHORS_STEP * int(found[2])] = row.text("pred class")
     else:
         try:
-            with h5py.File(path, "r", locking=False) as file:
+            with open_hdf5(path) as file:
                 named = dict(zip(map(tuple, file["coords"][:].tolist()), file["labels"].asstr()[:], strict=True))
         except (OSError, KeyError, TypeError, ValueError) as error:
             raise DataError(f"Cannot read labels from {path} ({first_line(error)[:120]}); export it again.") from error

@@ -1,6 +1,8 @@
 """Indexes as HDF5 files, laid out so that readers of TRIDENT's feature files open them."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,6 +15,13 @@ from histoselect.files import atomic
 from histoselect.indexing.index import Index, IndexInfo
 
 FORMAT_VERSION = 1
+
+
+@contextmanager
+def open_hdf5(path: str | Path) -> Iterator[h5py.File]:
+    """For reading, with no HDF5 lock: cluster file systems refuse them, and the user may have the file open too."""
+    with Path(path).open("rb") as stream, h5py.File(stream, "r") as file:
+        yield file
 
 
 def write_index(index: Index, path: Path) -> None:
@@ -66,7 +75,7 @@ class Header(NamedTuple):
 
 def read_header(path: Path) -> Header:
     try:
-        with h5py.File(path, "r", locking=False) as file:
+        with open_hdf5(path) as file:
             version = file.attrs.get("format_version")
             check_version(None if version is None else int(version), FORMAT_VERSION, path)
             info = IndexInfo.checked(json.loads(file.attrs["info"]), path)
@@ -83,7 +92,7 @@ def read_header(path: Path) -> Header:
 def read_index(path: str | Path) -> Index:
     """Open an index that `histoselect index` or `histoselect import` wrote."""
     info, classes, groups, _ = read_header(Path(path))
-    with h5py.File(path, "r", locking=False) as file:
+    with open_hdf5(path) as file:
         arrays = {name: file[name][:] for name in file if name != "labels"}
     defaults: dict[str, Any] = {"aligned": None, "weights": np.ones(len(groups))}
     return Index(info=info, classes=classes, groups=groups, **defaults | arrays)
