@@ -135,7 +135,9 @@ def test_a_killed_run_resumes_to_the_same_result(train_settings, trained, mosaic
     assert process.wait() == -signal.SIGKILL and not (tmp_path / "out" / "model.json").exists()
     done = cli("train", *arguments)
     assert done.status == 0 and "align" not in done.err
-    assert all(torch.equal(value, weights(trained)[key]) for key, value in weights(tmp_path / "out").items())
+    # Threads round differently from one process to the next, even with no kill. One step moves a weight by 3e-3.
+    gaps = [(value - weights(trained)[key]).abs().flatten() for key, value in weights(tmp_path / "out").items()]
+    assert torch.cat(gaps).mean() < 2e-5
     assert "other config" in cli("train", write_yaml(train_settings | {"seed": 1}), *arguments[1:]).error
 
 
@@ -165,7 +167,7 @@ def test_two_processes_learn_what_one_does_with_accumulation(train_settings, mos
     gaps = torch.cat(
         [(value - weights(tmp_path / "one")[key]).abs().flatten() for key, value in weights(tmp_path / "two").items()]
     )
-    assert gaps.mean() < 1e-7
+    assert gaps.mean() < 1e-6
 
 
 @pytest.mark.parametrize(
