@@ -37,7 +37,8 @@ def load(
     """
     trained = None if model == "open" else TrainedAnswerer(model_folder(model))
     architecture = trained.card.architecture if trained else None
-    selector = selector or (architecture.selector if architecture else "similarity")
+    own_selector = architecture.selector if architecture else "similarity"
+    selector = selector or own_selector
     if selector == "learned":
         if trained is None or trained.card.architecture.selector != "learned":
             raise ModelError(f"{model} has no learned selector; use --selector similarity, or a trained model.")
@@ -47,20 +48,21 @@ def load(
     own_classes = read_classes(classes) if classes else ()
 
     reader = needs_text(load_encoder(str(encoder or (trained.card.encoder.name if trained else OPEN_ENCODER))))
+    space = None
     if trained and (selector == "learned" or vlm is None):
         _check_encoder(trained, reader)
         trained.fetch()
+        space = trained.card.encoder.space
     indexer = Indexer(reader, precision, own_classes)
     if own_classes:
         _ = indexer.labeller  # classes that the encoder cannot tell apart are refused now
 
     swapped = {"encoder": encoder, "vlm": vlm and str(vlm).rpartition("@")[2]}
-    swapped["selector"] = selector if selector != (architecture.selector if architecture else "similarity") else None
+    swapped["selector"] = selector if selector != own_selector else None
     parts = ", ".join(f"{part} {name}" for part, name in swapped.items() if name)
     name = f"{model} ({parts})" if parts else str(model)
     weights = [file_digest(trained.folder / file) for file in (CARD, WEIGHTS)] if trained else None
     identity = digest(reader.identity, weights, selector, vlm, indexer.class_key, census, precision)
-    space = trained.card.encoder.space if trained and (selector == "learned" or vlm is None) else None
     if trained is None or vlm is not None:
         answerer = _frozen(str(vlm or OPEN_VLM))
         return Model(name, identity, reader, indexer, select, answerer, PICTURE_BUDGET, census, space, scoped=True)

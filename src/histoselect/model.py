@@ -10,7 +10,7 @@ import numpy as np
 from histoselect.answer import Answer, declined_unread, make_answer
 from histoselect.answering.asking import Asked, census_of, out_of_scope, prepare, short_names
 from histoselect.answering.base import Answerer, Reply, Request
-from histoselect.answering.honesty import Declined, Facts, NeedsWholeSlide, check_coverage, may_deny
+from histoselect.answering.honesty import Declined, Facts, NeedsWholeSlide, check_coverage, may_deny, renamed
 from histoselect.checks import check_question
 from histoselect.encoders.base import TextEncoder
 from histoselect.encoders.taught import TaughtEncoder
@@ -117,8 +117,10 @@ class Model:
         bag = asked.bag(index, self.space)
         selection = self.selector(bag, budget)
         census = census_of(self.encoder, index)
+        names = short_names(self.encoder)
         own = self.indexer.relabel(index, own=True) if asked.query else index
-        facts = Facts(census_of(self.encoder, own, short=True) if asked.query else census, index)
+        own_census = census if own is index else census_of(self.encoder, own)
+        facts = Facts(renamed(own_census, names) if asked.query else census, index)
         request = Request(
             asked.question,
             asked.choices,
@@ -143,9 +145,7 @@ class Model:
             census,
             selection,
             includes={tissue.name: tissue.includes for tissue in classes},
-            asked=[
-                name for name, short in short_names(self.encoder).items() if short in named and name in index.classes
-            ],
+            asked=[name for name, short in names.items() if short in named and name in index.classes],
         )
         if asked.question != question:
             answer = answer.with_note(f'The question was read as "{asked.question}"')
