@@ -10,18 +10,18 @@ import numpy as np
 
 from histoselect.cohort.engine import Cluster, Outcome, run_all
 from histoselect.cohort.manifest import Entry, require_unique
+from histoselect.cohort.rows import outcome_row, write_failures
 from histoselect.encoders.catalogue import load_encoder
 from histoselect.encoders.runtimes.ladder import Precision
 from histoselect.errors import DataError, HistoselectError
-from histoselect.files import cache_folder, digest, held, make_folder, remove_leftovers
+from histoselect.files import digest, held, make_folder, remove_leftovers
 from histoselect.indexing.index import IndexInfo
-from histoselect.indexing.indexer import Indexer
+from histoselect.indexing.indexer import Indexer, locate
 from histoselect.indexing.store import open_hdf5, read_header
 from histoselect.progress import Progress, silent
 from histoselect.reporting.contact_sheet import save_mask_picture, write_contact_sheet
 from histoselect.slides.regions import Region
 from histoselect.slides.slide import Slide
-from histoselect.tables import write_csv
 from histoselect.tissues import TissueClass
 
 
@@ -48,7 +48,7 @@ class IndexJob:
         """The summary of this slide's index, if a whole one is in place for these very bytes, settings and weights."""
         with Slide(entry.path, entry.mpp) as slide:
             key = self.indexer.key(slide, Region.read(entry.mask) if entry.mask else None)
-        path = self._path(entry, key)
+        path = self.out / f"{entry.id}.h5" if self.out else locate(key)
         try:
             info, classes, groups, complete = read_header(path)
         except DataError:
@@ -66,8 +66,8 @@ class IndexJob:
         mask = Region.read(entry.mask) if entry.mask else None
         if self.out is None:
             index = self.indexer.index(entry.path, entry.mpp, mask=mask, progress=progress)
-            return _summary(self.indexer.locate(index.info.key), index.info, index.classes, index.groups, False)
-        path = self._path(entry, "")
+            return _summary(locate(index.info.key), index.info, index.classes, index.groups, False)
+        path = self.out / f"{entry.id}.h5"
         with held(make_folder(self.out / ".locks") / digest(path.name), progress):  # another run may share the folder
             if summary := self.finished(entry):
                 return summary
@@ -77,9 +77,6 @@ class IndexJob:
             if self.pictures:
                 save_mask_picture(index, self.out, entry.id)
         return _summary(path, index.info, index.classes, index.groups, False)
-
-    def _path(self, entry: Entry, key: str) -> Path:
-        return self.out / f"{entry.id}.h5" if self.out else cache_folder("indexes") / f"{key}.h5"
 
 
 def _require_replaceable(path: Path) -> None:
@@ -142,14 +139,8 @@ def index_cohort(
     outcomes.update(
         run_all(job, [entry for entry in entries if entry not in outcomes], cluster, progress, alone=not several)
     )
-    rows = [
-        {"id": e.id, "path": str(e.path), "status": outcomes[e].status, "reason": outcomes[e].reason}
-        | outcomes[e].values
-        for e in entries
-    ]
+    rows = [outcome_row(entry, outcomes[entry]) for entry in entries]
     if out and several:
-        write_csv(
-            out / "failures.csv", [row for row in rows if row["status"] != "done"], ("id", "path", "status", "reason")
-        )
+        write_failures(rows, out)
         write_contact_sheet(rows, out)
     return rows

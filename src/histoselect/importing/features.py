@@ -10,6 +10,7 @@ import numpy as np
 
 from histoselect.cohort.engine import attempt
 from histoselect.cohort.manifest import Entry, require_unique
+from histoselect.cohort.rows import outcome_row, write_failures
 from histoselect.encoders.base import TextEncoder, needs_text, unit
 from histoselect.encoders.catalogue import load_encoder
 from histoselect.errors import DataError, NothingToRead
@@ -27,7 +28,6 @@ from histoselect.indexing.store import read_header, write_index
 from histoselect.progress import Progress, silent
 from histoselect.slides.discovery import files_under, slide_id, slides_under
 from histoselect.slides.slide import Slide
-from histoselect.tables import write_csv
 
 Space = Literal["raw", "aligned"]
 AUTHORS_TILE, AUTHORS_POWER = 224, 20
@@ -69,16 +69,10 @@ def import_features(
     job = partial(_import_one, _Import(model, Labeller(model), space, out, slide_files, label_files, patch_um))
     rows = []
     for number, entry in enumerate(entries):
-        outcome = attempt(job, entry, progress)
-        rows.append(
-            {"id": entry.id, "path": str(entry.path), "status": outcome.status, "reason": outcome.reason}
-            | outcome.values
-        )
+        rows.append(outcome_row(entry, attempt(job, entry, progress)))
         progress("Importing", number + 1, len(entries))
     if len(rows) > 1:
-        write_csv(
-            out / "failures.csv", [row for row in rows if row["status"] != "done"], ("id", "path", "status", "reason")
-        )
+        write_failures(rows, out)
     return rows
 
 

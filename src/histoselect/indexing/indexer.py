@@ -132,10 +132,6 @@ class Indexer:
             index, groups=labeller(index.aligned, index.coords, index.info.patch_size), classes=labeller.classes
         ).with_info(class_key=key)
 
-    def locate(self, key: str) -> Path:
-        """The file that holds a stored index."""
-        return _places(key)[-1] if _places(key)[-1].exists() else _places(key)[0]
-
     def _start(self, slide: Slide, key: str, mask: Region | None, progress: Progress) -> Index:
         progress("Finding tissue", 0, 0)
         encoder, bounds = self.encoder, slide.metadata.bounds
@@ -157,6 +153,12 @@ class Indexer:
         )
         nothing = np.empty((0, 0), np.float32)
         return Index(info, grid[:0], nothing, None, np.empty(0, np.int64), self.own_labeller.classes, np.empty(0), grid)
+
+
+def locate(key: str) -> Path:
+    """The file that holds a stored index: the cache's own, or else the one that the user last had written."""
+    *written, cached = _places(key)
+    return written[0] if written and not cached.exists() else cached
 
 
 def _places(key: str) -> list[Path]:
