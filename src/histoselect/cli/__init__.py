@@ -1,5 +1,7 @@
 """The `histoselect` command. Commands parse, call the library and print; they import it only when they run."""
 
+import atexit
+import gc
 import io
 import sys
 
@@ -22,6 +24,9 @@ for module in (asking, slides, serving, learning, importing, measuring, upkeep):
 
 
 def main() -> None:
+    # PyTorch and transformers make a million objects as they are imported, and sweeping those takes over a second.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a terminal that lacks µ still gets the answer
     try:

@@ -1,6 +1,7 @@
 """What a selector takes and gives, and the step from rates and scores to patches."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol
 
 import torch
@@ -25,10 +26,15 @@ class Bag:
     question: Tensor
     """q, the question as a learned selector reads it."""
 
-    @property
+    @cached_property
     def sizes(self) -> Tensor:
         """N_j"""
         return torch.bincount(self.groups, minlength=self.group_count)
+
+    def shares_patches_with(self, other: "Bag") -> bool:
+        """Whether the two hold the same features, in the same memory, and group them alike."""
+        ours, theirs = ((bag.features.data_ptr(), bag.features.stride(), bag.group_count) for bag in (self, other))
+        return ours == theirs and torch.equal(self.groups, other.groups)
 
     def prototypes(self, vectors: Tensor) -> Tensor:
         """Eq. 2: the mean of each group's vectors. An empty group gets zeros, and is left out of all that follows."""

@@ -13,7 +13,7 @@ from histoselect.selection.bottleneck import group_loss, patch_loss
 from histoselect.selection.core import Bag, Selection, realised, take_top
 from histoselect.selection.priors import Prior, priors
 
-BLOCK = 8192
+BLOCK = 2048
 """Patches are scored this many at a time, which keeps the hidden layer in the processor's cache."""
 
 
@@ -34,7 +34,7 @@ class SelectorSettings(Record):
 
 
 class Scorer(nn.Module):
-    """F([x; q]): two linear layers. The question's part of the first is computed once, not for every patch."""
+    """F([x; q]): two linear layers. The first is a sum of a part for x and a part for q, which are computed apart."""
 
     def __init__(self, width: int, question_width: int, settings: SelectorSettings) -> None:
         super().__init__()
@@ -42,12 +42,12 @@ class Scorer(nn.Module):
         self.norm = nn.LayerNorm(settings.hidden) if settings.form == "authors" else nn.Identity()
         self.second = nn.Linear(settings.hidden, 1)
 
-    def forward(self, vectors: Tensor, question: Tensor) -> Tensor:
-        visual, textual = self.first.weight.split([vectors.shape[1], len(question)], dim=1)
-        bias = linear(question, textual, self.first.bias)
-        blocks = [
-            self.second(nn.functional.gelu(self.norm(linear(part, visual, bias)))) for part in vectors.split(BLOCK)
-        ]
+    def visual_part(self, vectors: Tensor) -> Tensor:
+        return linear(vectors, self.first.weight[:, : vectors.shape[1]])
+
+    def forward(self, visual: Tensor, question: Tensor) -> Tensor:
+        textual = linear(question, self.first.weight[:, -len(question) :], self.first.bias)
+        blocks = [self.second(nn.functional.gelu(self.norm(part + textual))) for part in visual.split(BLOCK)]
         return torch.cat(blocks)[:, 0].float()
 
 
@@ -67,6 +67,17 @@ class LearnedSelector(nn.Module):
         self.patch_question_map = nn.Linear(width, width) if authors else nn.Identity()
         self.group_sampler = Scorer(width, width if authors else question_width, settings)
         self.patch_selector = Scorer(width, width if authors else question_width, settings)
+        self._last: tuple[Bag, tuple[Tensor, Tensor]] | None = None
+
+    def _visual_parts(self, bag: Bag) -> tuple[Tensor, Tensor]:
+        """Most of the work needs no question, so when answering it is kept for the next one on the same slide."""
+        answering = torch.is_inference_mode_enabled()
+        if answering and (last := self._last) and last[0].shares_patches_with(bag):
+            return last[1]
+        prototypes = bag.prototypes(bag.features)  # Eq. 2
+        parts = self.group_sampler.visual_part(prototypes), self.patch_selector.visual_part(bag.features)
+        self._last = (bag, parts) if answering else None
+        return parts
 
     def probabilities(self, bag: Bag) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """r_j and s_i, then their priors."""
@@ -75,8 +86,9 @@ class LearnedSelector(nn.Module):
         space = (bag.features, question) if settings.form == "authors" else ()
         with torch.autocast(bag.groups.device.type, enabled=False):
             group_prior, patch_prior = priors(bag, settings.prior, *space)
-        group = self.group_sampler(bag.prototypes(bag.features), question)  # Eq. 2 and 3
-        patch = self.patch_selector(bag.features, self.patch_question_map(question))  # Eq. 4
+        prototypes, patches = self._visual_parts(bag)
+        group = self.group_sampler(prototypes, question)  # Eq. 3
+        patch = self.patch_selector(patches, self.patch_question_map(question))  # Eq. 4
         if settings.from_prior:
             group, patch = group + group_prior.logit(0.02), patch + patch_prior.logit(0.02)
         return group.sigmoid(), patch.sigmoid(), group_prior, patch_prior
