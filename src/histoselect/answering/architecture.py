@@ -8,7 +8,8 @@ from histoselect.answering.longnet import LongNetSettings
 from histoselect.config import Record
 from histoselect.selection.learned import SelectorSettings
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Version 1 lacks `steer`, and reads as it is."""
 
 
 class Lora(Record):
@@ -32,6 +33,8 @@ class Architecture(Record):
     budget: PositiveInt | None = 5000
     mark_scores: bool = False
     """Add r_j * s_i, times a learned vector, to each kept token. The paper gives the language model no score."""
+    steer: bool = False
+    """The question scales and shifts each patch before the slide encoder, so a small language model has less to do."""
     census: bool = True
     choices: Literal["lettered", "text"] = "lettered"
     """Options are listed under the question and answered as "A. text", or are not shown and answered as text."""

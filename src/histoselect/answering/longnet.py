@@ -97,6 +97,9 @@ class _Layer(nn.Module):
         self.self_attn_layer_norm, self.self_attn = nn.LayerNorm(width), _Attention(width, settings)
         self.final_layer_norm, self.ffn = nn.LayerNorm(width), _FeedForward(width, settings.hidden)
         self.dropout = nn.Dropout(settings.dropout)
+        # The inner norms make each branch as loud as the patch itself, which at the start would blur them together.
+        for branch in (self.self_attn.out_proj, self.ffn.fc2):
+            branch.weight.data *= 0.02
 
     def forward(self, x: Tensor, bias: Tensor) -> Tensor:
         x = x + self.dropout(self.self_attn(self.self_attn_layer_norm(x), bias))

@@ -48,6 +48,7 @@ class SlideModel(nn.Module):
         self.longnet = LongNet(width, architecture.longnet)
         self.projector = nn.Sequential(nn.Linear(width, hidden), nn.GELU(), nn.Linear(hidden, hidden))
         self.marker = nn.Parameter(0.3 * torch.randn(hidden)) if architecture.mark_scores else None
+        self.steering = nn.Linear(card.encoder.question_width, 2 * width) if architecture.steer else None
         self.selector = None
         if architecture.selector == "learned":
             scored = hidden if architecture.order == "encode_first" else width
@@ -62,9 +63,16 @@ class SlideModel(nn.Module):
         encoded = self.longnet(padded, pad_sequence(list(biases), batch_first=True, padding_value=HIDDEN))
         return [self.projector(row[: len(part)]) for row, part in zip(encoded, features, strict=True)]
 
+    def _steered(self, bag: Bag, rows: Tensor | slice = slice(None)) -> Tensor:
+        """What the slide encoder is given of these patches."""
+        if self.steering is None:
+            return bag.features[rows]
+        gain, shift = self.steering(nn.functional.layer_norm(bag.question, bag.question.shape)).chunk(2)
+        return bag.features[rows] * (1 + gain) + shift
+
     def _scored_bag(self, bag: Bag) -> Bag:
         encode_first = self.architecture.order == "encode_first"
-        return replace(bag, features=self.encode([bag.features])[0]) if encode_first else bag
+        return replace(bag, features=self.encode([self._steered(bag)])[0]) if encode_first else bag
 
     def select(self, bag: Bag, budget: int | None) -> Selection:
         if self.selector is None:
@@ -75,8 +83,8 @@ class SlideModel(nn.Module):
         """The visual tokens of each slide's selected patches."""
         pairs = list(zip(bags, selections, strict=True))
         if self.architecture.order == "encode_first" and not self.architecture.longnet.per_patch:
-            return self._marked([self.encode([bag.features])[0][chosen.rows] for bag, chosen in pairs], selections)
-        return self._marked(self.encode([bag.features[chosen.rows] for bag, chosen in pairs]), selections)
+            return self._marked([self._scored_bag(bag).features[chosen.rows] for bag, chosen in pairs], selections)
+        return self._marked(self.encode([self._steered(bag, chosen.rows) for bag, chosen in pairs]), selections)
 
     def _marked(self, visuals: list[Tensor], selections: Sequence[Selection]) -> list[Tensor]:
         if self.marker is None:
@@ -108,12 +116,15 @@ class SlideModel(nn.Module):
 
     def _kept(self, bags: list[Bag], selections: list[Selection]) -> tuple[list[Tensor], list[Tensor] | None]:
         """Section 3.6: the hard selection's tokens, through which the answer loss reaches r_j and s_i."""
-        kept = [bag.features[selection.rows] for bag, selection in zip(bags, selections, strict=True)]
+        pairs = list(zip(bags, selections, strict=True))
         soft = [selection.relevance[selection.rows] for selection in selections]
         on_attention = self.architecture.selection.gradient == "attention"
         # Adding log w to the attention paid to a token is the same as having w copies of it.
         biases = [straight_through(part.clamp(min=1e-6).log()) - 1 for part in soft] if on_attention else None
-        visuals = kept if self.architecture.order == "encode_first" else self.encode(kept, biases)
+        if self.architecture.order == "encode_first":
+            visuals = [bag.features[chosen.rows] for bag, chosen in pairs]
+        else:
+            visuals = self.encode([self._steered(bag, chosen.rows) for bag, chosen in pairs], biases)
         if not on_attention:
             visuals = [tokens * straight_through(part)[:, None] for tokens, part in zip(visuals, soft, strict=True)]
         return self._marked(visuals, selections), biases
@@ -128,17 +139,20 @@ class SlideModel(nn.Module):
         present = pad_sequence([row.new_ones(len(row), dtype=torch.long) for row in rows], True, 0, "left")
         mask = present if biases is None else self._biased_mask(rows, biases)
         targets = pad_sequence([torch.tensor(answer, device=device) for answer in answers], True, IGNORED, "left")
-        logits = self.llm(
-            inputs_embeds=pad_sequence(rows, True, 0, "left"),
-            attention_mask=mask,
-            position_ids=(present.cumsum(dim=1) - 1).clamp(min=0),
-            # Given as a count, the kept states are a strided view, for which PyTorch copies the head once per sample.
-            logits_to_keep=torch.arange(present.shape[1] - targets.shape[1], present.shape[1], device=device),
-            use_cache=False,
-        ).logits[:, -targets.shape[1] :]
-        loss = nn.functional.cross_entropy(logits.flatten(0, 1).float(), targets.flatten(), reduction="sum")
-        exact = ((logits.argmax(dim=-1) == targets) | (targets == IGNORED)).all(dim=1)
-        return loss / len(samples), exact.float().mean()
+        scored = targets != IGNORED
+        # The head is much of a small model's work, so it is given only the places that predict an answer token.
+        with self.llm.get_output_embeddings().register_forward_pre_hook(
+            lambda _, states: states[0][:, -scored.shape[1] :][scored][None]
+        ):
+            logits = self.llm(
+                inputs_embeds=pad_sequence(rows, True, 0, "left"),
+                attention_mask=mask,
+                position_ids=(present.cumsum(dim=1) - 1).clamp(min=0),
+                use_cache=False,
+            ).logits.squeeze(0)
+        loss = nn.functional.cross_entropy(logits.float(), targets[scored], reduction="sum")
+        wrong = logits.detach().amax(dim=-1) > logits.detach().gather(1, targets[scored][:, None])[:, 0]
+        return loss / len(samples), 1 - scored.masked_scatter(scored, wrong).any(dim=1).float().mean()
 
     def _biased_mask(self, rows: list[Tensor], biases: list[Tensor]) -> Tensor:
         start = len(self.template.before)

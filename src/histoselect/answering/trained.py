@@ -1,6 +1,6 @@
 """Answering with a trained model, which reads the selected patches' features as tokens."""
 
-from dataclasses import fields, replace
+from dataclasses import fields
 from functools import cache, cached_property
 from pathlib import Path
 
@@ -50,8 +50,7 @@ class TrainedAnswerer:
         order = steady_order(request.choices)
         shown = [request.choices[i] for i in order]
         with torch.inference_mode():
-            bag = replace(request.bag, features=request.bag.features.to(best_device()))
-            (visual,) = model.tokens([bag], [request.selection])
+            (visual,) = model.tokens([on_device(request.bag, best_device())], [request.selection])
             prompt = model.prompt(visual, turn_text(request.question, shown, request.census, architecture))[None]
             context = getattr(model.llm.config, "max_position_embeddings", None) or np.inf
             if prompt.shape[1] + 16 > context:

@@ -116,7 +116,7 @@ def _run_arm(
 ) -> list[Prediction]:
     folder, key = None, ""
     for link in _chain(config.base, arm, ""):
-        key = digest(key, link.model_dump(mode="json"))[:12]
+        key = digest(key, link.model_dump(mode="json", exclude_defaults=True))[:12]
         start, folder = folder, out / "models" / key
         if not (folder / CARD).exists():
             train(

@@ -51,11 +51,7 @@ def train(config: TrainConfig, data: Path, out: Path, progress: Progress = silen
         llm = checkpoint.llm_folder(config.model, start)
         corpus = Corpus(config, data, encoder, progress)
         if accelerator.is_main_process:
-            _claim(
-                out,
-                {"config": config.model_dump(mode="json"), "data": list(map(asdict, corpus.provenance))},
-                accelerator,
-            )
+            _claim(out, config, {"data": list(map(asdict, corpus.provenance)), "processes": accelerator.num_processes})
 
     bag = corpus.sample(next(iter(corpus.examples.values()))[0], False, torch.device("cpu")).bag
     record = EncoderRecord(
@@ -90,10 +86,16 @@ def train(config: TrainConfig, data: Path, out: Path, progress: Progress = silen
     return summary
 
 
-def _claim(out: Path, run: dict[str, Any], accelerator: Accelerator) -> None:
-    run = run | {"processes": accelerator.num_processes}
+def _claim(out: Path, config: TrainConfig, facts: dict[str, Any]) -> None:
+    """Refuse to go on with a run whose steps would differ. What only shapes the written checkpoint may change."""
+
+    def steps_of(settings: TrainConfig) -> dict[str, Any]:
+        return settings.model_dump(mode="json", exclude={"declines", "half_weights"})
+
+    run = {"config": steps_of(config)} | facts
     if (out / RUN).exists():
         earlier = json.loads((out / RUN).read_text(encoding="utf-8"))
+        earlier["config"] = steps_of(TrainConfig.checked(earlier["config"], out / RUN))
         if changed := [key for key in run if run[key] != earlier.get(key)]:
             raise DataError(f"{out} holds a run with other {changed[0]}; choose a new folder with --out, or remove it.")
     write_text(out / RUN, json.dumps(run, indent=1))
@@ -135,7 +137,7 @@ def _start_from(model: SlideModel, start: Path) -> None:
     if earlier.architecture.llm != card.architecture.llm:
         raise ModelError(f"{start} was trained with {earlier.architecture.llm}; set model.llm to that.")
     tensors, own = read_tensors(start / checkpoint.WEIGHTS), checkpoint.own_tensors(model)
-    unused = tuple(name for name in ("selector", "marker") if getattr(model, name) is None)
+    unused = tuple(name for name in ("selector", "marker", "steering") if getattr(model, name) is None)
     tensors = {key: value for key, value in tensors.items() if not key.startswith(unused)}
     parts = {key.partition(".")[0] for key in tensors}
     check_keys({key: value.shape for key, value in own.items() if key.partition(".")[0] in parts}, tensors, start)

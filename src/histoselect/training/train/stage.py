@@ -22,8 +22,8 @@ from histoselect.training.train.samples import Corpus
 
 LR_WARMUP = 0.03
 _TRAINED = {
-    "align": ("longnet.", "projector."),
-    "joint": ("longnet.", "projector.", "marker", "selector.", "llm."),
+    "align": ("steering.", "longnet.", "projector."),
+    "joint": ("steering.", "longnet.", "projector.", "marker", "selector.", "llm."),
     "group_sampler": ("selector.group_sampler.",),
     "patch_selector": ("selector.patch_selector.", "selector.patch_question_map."),
 }
