@@ -7,6 +7,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
+import shapely
 from drawing import corrupt, section, write_svs
 
 import histoselect as hs
@@ -14,9 +15,10 @@ from histoselect.encoders.base import unit
 from histoselect.encoders.catalogue import load_encoder
 from histoselect.indexing import plans
 from histoselect.indexing.census import take_census
-from histoselect.indexing.indexer import Indexer
+from histoselect.indexing.indexer import Indexer, locate
 from histoselect.indexing.labels import read_classes
 from histoselect.indexing.store import read_index, write_index
+from histoselect.slides.regions import Region
 from histoselect.tissues import PROMPTS
 
 
@@ -80,8 +82,26 @@ def test_the_cache_follows_the_bytes_the_scale_and_the_weights(indexer, slide, t
     assert encoded(indexer, slide)[1]
 
 
+def test_a_slide_that_was_indexed_into_a_folder_counts_as_done(cli, slide, taught, tmp_path):
+    cli("index", slide, "--encoder", taught, "--out", tmp_path / "out")
+    (row,) = cli("index", slide, "--encoder", taught, "--json").json()
+    assert row["reused"] and row["index"] == str(tmp_path / "out" / "case.h5")
+
+
+def test_each_mask_has_an_index_of_its_own(indexer, slide):
+    masks = [Region(shapely.box(224, 224, right, 448)) for right in (448, 672)]
+    assert [len(indexer.index(slide, mask=mask)) for mask in masks] == [4, 8]
+
+
+def test_the_cache_does_not_trust_a_file_that_another_slide_has_overwritten(indexer, slide, tmp_path):
+    other = write_svs(tmp_path / "other.svs", section(stroma=(0, 0, 448, 448)))
+    for path in (slide, other):
+        indexer.index(path, out=tmp_path / "same.h5")
+    assert len(indexer.index(slide)) == 96
+
+
 def test_a_damaged_cache_entry_is_made_again(indexer, slide):
-    path = indexer.locate(indexer.index(slide).info.key)
+    path = locate(indexer.index(slide).info.key)
     path.write_bytes(path.read_bytes()[:5000])
     assert encoded(indexer, slide)[1] == 96
 

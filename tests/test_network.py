@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 
 import pytest
 import torch
@@ -62,9 +63,8 @@ def test_patches_see_each_other_unless_run_one_at_a_time(per_patch):
 @pytest.mark.parametrize("order", ["select_first", "encode_first"])
 @pytest.mark.parametrize("gradient", ["scale", "attention"])
 def test_the_answer_loss_alone_reaches_both_selectors_and_changes_no_value(tiny_llm, order, gradient):
-    model = make(
-        tiny_llm, order=order, mark_scores=gradient == "attention", selection={"hidden": 4, "gradient": gradient}
-    )
+    ours = gradient == "attention"
+    model = make(tiny_llm, order=order, mark_scores=ours, steer=ours, selection={"hidden": 4, "gradient": gradient})
     samples = [
         Sample(random_bag(0, 40, 5, 3), "Why?", "So."),
         Sample(random_bag(1, 1, 5), "A longer question?", "Another answer."),
@@ -80,7 +80,7 @@ def test_the_answer_loss_alone_reaches_both_selectors_and_changes_no_value(tiny_
 
 @pytest.mark.parametrize("kind", ["qwen2", "llama", "gpt2"])
 def test_a_saved_model_with_folded_adapters_gives_the_same_loss(tmp_path, kind):
-    model = make(save_llm(tmp_path / "base", kind=kind), llm_layers=1, mark_scores=True).eval()
+    model = make(save_llm(tmp_path / "base", kind=kind), llm_layers=1, mark_scores=True, steer=True).eval()
     tensors = checkpoint.own_tensors(model)
     for key in tensors:
         if "lora_B" in key:
@@ -88,6 +88,13 @@ def test_a_saved_model_with_folded_adapters_gives_the_same_loss(tmp_path, kind):
     checkpoint.write(tmp_path / "out", model.card, tensors)
     samples = [Sample(random_bag(0, 20, 3), "Why?", "So.")]
     assert torch.allclose(checkpoint.load(tmp_path / "out")(samples).answer, model(samples).answer, rtol=1e-4)
+
+
+@pytest.mark.parametrize("steer", [False, True])
+def test_only_steering_makes_a_patchs_token_depend_on_the_question(tiny_llm, steer):
+    model, bag = make(tiny_llm, steer=steer).eval(), random_bag(0, 20, 3)
+    tokens = model.tokens([bag, replace(bag, question=-bag.question)], [model.select(bag, 6)] * 2)
+    assert torch.allclose(*tokens, atol=1e-5) != steer
 
 
 def test_special_tokens_in_a_question_stay_text(tiny_llm):

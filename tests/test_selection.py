@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 
 import pytest
 import torch
@@ -12,6 +13,7 @@ from histoselect.selection.baselines import Similarity, baseline, divprune
 from histoselect.selection.budget import allocate
 from histoselect.selection.core import Bag
 from histoselect.selection.learned import LearnedSelector, SelectorSettings
+from histoselect.selection.priors import priors
 
 
 def random_bag(seed, count, groups, used=None):
@@ -96,10 +98,10 @@ def test_divprune_matches_the_full_matrix_and_does_not_build_it():
 
 def test_the_kl_terms_match_torch_distributions():
     torch.manual_seed(0)
-    rates, priors, sizes = torch.rand(5), torch.rand(5), torch.tensor([3, 0, 1, 0, 9])
-    expected = kl_divergence(Bernoulli(rates), Bernoulli(priors))
-    assert torch.allclose(bottleneck.patch_loss(rates, priors), expected.mean(), atol=1e-6)
-    assert torch.allclose(bottleneck.group_loss(rates, priors, sizes), expected[[0, 2, 4]].mean(), atol=1e-6)
+    rates, prior, sizes = torch.rand(5), torch.rand(5), torch.tensor([3, 0, 1, 0, 9])
+    expected = kl_divergence(Bernoulli(rates), Bernoulli(prior))
+    assert torch.allclose(bottleneck.patch_loss(rates, prior), expected.mean(), atol=1e-6)
+    assert torch.allclose(bottleneck.group_loss(rates, prior, sizes), expected[[0, 2, 4]].mean(), atol=1e-6)
     assert [
         float(bottleneck.total_loss(*torch.tensor([1.0, 10, 100]), 0.2, 0.1, warmth)) for warmth in (0, 0.5, 7)
     ] == [1, 7, 13]
@@ -117,6 +119,52 @@ def test_the_scorers_are_two_layers_on_the_concatenation():
         assert torch.allclose(
             found, scorer.second(torch.nn.functional.gelu(scorer.first(joined)))[:, 0].sigmoid(), atol=1e-6
         )
+
+
+@given(st.integers(0, 999))
+def test_the_learned_selector_and_its_ablations_follow_their_scores(seed):
+    def built(**settings):
+        torch.manual_seed(seed)
+        return LearnedSelector(8, 8, SelectorSettings(hidden=4, **settings))
+
+    bag = random_bag(seed, 200, 3)
+    rates, scores, group_prior, patch_prior = built().probabilities(bag)
+    both, flat, chance = (built(**off)(bag, 20) for off in ({}, {"group_sampler": False}, {"patch_selector": False}))
+    assert torch.allclose(both.relevance, rates[bag.groups] * scores)
+    assert set(flat.rows.tolist()) == set(scores.topk(20).indices.tolist())
+    assert torch.equal(bag.groups[chance.rows].bincount(), bag.groups[both.rows].bincount())
+    assert scores[chance.rows].sum() < scores[both.rows].sum()
+    losses = built().with_losses(bag, 20)
+    assert torch.allclose(losses.group_loss, kl_divergence(Bernoulli(rates), Bernoulli(group_prior)).mean())
+    assert torch.allclose(losses.patch_loss, kl_divergence(Bernoulli(scores), Bernoulli(patch_prior)).mean())
+
+
+def test_a_selector_that_starts_from_the_prior_has_the_prior_until_it_learns():
+    selector = LearnedSelector(8, 8, SelectorSettings(hidden=4, from_prior=True))
+    for parameter in selector.parameters():
+        parameter.data.zero_()
+    rates, scores, group_prior, patch_prior = selector.probabilities(random_bag(0, 50, 5))
+    assert torch.allclose(rates, group_prior, atol=0.021) and torch.allclose(scores, patch_prior, atol=0.021)
+
+
+def test_the_sigmoid_prior_has_the_authors_constants():
+    patch, text = normalize(torch.tensor([[0.02, 1]])), torch.tensor([1.0, 0])
+    found = priors(Bag(patch, patch, torch.tensor([0]), 1, text, text), "sigmoid")
+    assert torch.allclose(torch.cat(found).logit(), torch.tensor([56.3 * 0.02 - 1.25, 56.3 * 0.02]), atol=1e-3)
+
+
+def test_random_patches_come_from_all_over_the_slide():
+    rows = torch.cat([baseline("random")(random_bag(seed, 100, 3), 10).rows for seed in range(100)])
+    assert 200 < (rows // 25).bincount(minlength=4).min() <= 250
+
+
+def test_work_kept_between_questions_changes_no_selection():
+    first, selector = random_bag(0, 30, 3), LearnedSelector(8, 8, SelectorSettings(hidden=4))
+    changes = [{}, {"question": -first.question}, {"groups": first.groups.roll(1)}, {}, {"features": -first.features}]
+    bags = [replace(first, **change) for change in changes]
+    fresh = [selector(bag, 5).relevance for bag in bags]
+    with torch.inference_mode():
+        assert all(torch.allclose(selector(bag, 5).relevance, found) for bag, found in zip(bags, fresh, strict=True))
 
 
 @pytest.mark.parametrize("prior", ["cosine", "sigmoid"])

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from PIL import Image, ImageCms
 
 from histoselect import NothingToRead, SlideError
-from histoselect.slides.grid import MIN_TISSUE, lay_grid, patch_size
-from histoselect.slides.patches import read_patches
+from histoselect.slides.grid import MIN_TISSUE, cells, lay_grid, patch_size
+from histoselect.slides.patches import read_in_order, read_patches
 from histoselect.slides.reader import Damaged
 from histoselect.slides.slide import Slide
 from histoselect.slides.tissue import find_tissue
@@ -243,3 +243,24 @@ def test_any_rectangle_is_read_in_place(lossless, x, y, width, height):
     assert np.array_equal(
         lossless.read(x, y, (width, height), (width, height)), padded[y + 300 :, x + 300 :][:height, :width]
     )
+
+
+@given(st.lists(st.tuples(st.integers(0, 1700), st.integers(0, 1300)), min_size=1, max_size=10))
+def test_pictures_of_patches_come_in_the_order_asked_for(lossless, places):
+    for patch, (x, y) in zip(read_in_order(lossless, np.array(places), 32, 32), places, strict=True):
+        assert np.array_equal(patch, PIXELS[y : y + 32, x : x + 32])
+
+
+def test_cells_are_columns_and_rows_even_when_another_tool_rounded_the_places():
+    assert cells(np.array([[500, 300], [699, 300], [500, 401]]), 100).tolist() == [[0, 0], [2, 0], [0, 1]]
+
+
+def test_a_slides_identity_covers_its_companion_files(tmp_path):
+    def identity(tissue):
+        with Slide(write_mirax(tmp_path / tissue / "a.mrxs", texture(tissue, 256, 256), 2, 2, (0, 0))) as slide:
+            return slide.identity()
+
+    for tissue in ("tumour", "stroma"):
+        (tmp_path / tissue).mkdir()
+    assert identity("tumour") != identity("stroma")
+    assert (tmp_path / "tumour" / "a.mrxs").read_bytes() == (tmp_path / "stroma" / "a.mrxs").read_bytes()

@@ -109,7 +109,7 @@ def test_training_lowers_the_loss_and_its_checkpoint_answers(trained, slide, cli
     assert len(losses) == 30 and np.median(losses[-10:]) < np.median(losses[:10])
     assert log.Scalars("2-joint/validation/answer_loss")
     card = json.loads((trained / "model.json").read_text())
-    assert (card["format_version"], card["encoder"]["patch_um"], card["encoder"]["pixels"]) == (1, 56, 64)
+    assert (card["format_version"], card["encoder"]["patch_um"], card["encoder"]["pixels"]) == (2, 56, 64)
     picks = [
         cli("ask", slide, "Is there tumour?", "--choice", a, "--choice", b, "--model", trained, "--json").json()
         for a, b in ("xy", "yx")
@@ -200,9 +200,28 @@ def test_config_and_data_are_checked_before_the_first_step(
     assert done.status == 2 and message in done.error and not (tmp_path / "out").exists()
 
 
+def test_a_version_1_checkpoint_answers_as_it_did(trained, slide, tmp_path):
+    card = json.loads((shutil.copytree(trained, tmp_path / "old") / "model.json").read_text()) | {"format_version": 1}
+    del card["architecture"]["steer"]
+    (tmp_path / "old" / "model.json").write_text(json.dumps(card))
+    old, new = (hs.ask(slide, "Is there tumour?", ["x", "y"], model=folder) for folder in (tmp_path / "old", trained))
+    assert (old.confidence, old.evidence) == (new.confidence, new.evidence)
+
+
+def test_a_finished_run_is_written_again_with_no_new_step(train_settings, trained, mosaics, write_yaml, tmp_path, cli):
+    run = json.loads((shutil.copytree(trained, tmp_path / "out") / "run.json").read_text())
+    del run["config"]["model"]["steer"]  # as a release without this setting wrote it
+    (tmp_path / "out" / "run.json").write_text(json.dumps(run))
+    done = cli(
+        "train", write_yaml(train_settings | {"half_weights": True}), "--data", mosaics, "--out", tmp_path / "out"
+    )
+    assert done.status == 0 and "joint" not in done.err
+    assert all(torch.equal(value, weights(trained)[key].half()) for key, value in weights(tmp_path / "out").items())
+
+
 def test_a_checkpoint_from_a_later_release_is_refused(trained, tmp_path):
     copy = shutil.copytree(trained, tmp_path / "copy")
-    (copy / "model.json").write_text('{"format_version": 2}')
+    (copy / "model.json").write_text('{"format_version": 99}')
     with pytest.raises(hs.DataError, match="upgrade"):
         hs.load(copy)
 
