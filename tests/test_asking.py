@@ -102,7 +102,8 @@ def test_absence_is_not_claimed_over_damaged_or_unfamiliar_tissue(model, endpoin
         and "unfamiliar" in model.ask(strange, "How much is stroma?").reason
     )
     assert not endpoint.requests
-    assert model.ask(strange, "Is there stroma?").status == "answered"
+    assert model.ask(strange, "Is there stroma?").text == "Yes, there is."
+    assert model.ask(strange, "Describe the slide.").text.endswith("unfamiliar to this encoder, and could be anything.")
 
 
 def test_an_answer_that_contradicts_the_tissue_map_is_withheld(model, slide):
@@ -131,12 +132,16 @@ def test_glass_and_fluorescence_are_declined_with_status_3(cli, served, tmp_path
         ([TUMOUR, "--mpp", 9], "too coarse"),
         ([TUMOUR, "--selector", "learned"], "no learned selector"),
         ([TUMOUR, "--region", "absent.geojson"], "Cannot read"),
-        ([TUMOUR, "--model", "absent"], "has no model.json"),
+        ([TUMOUR, "--model", "absent"], "No model or folder is called absent"),
     ],
 )
 def test_bad_input_is_refused_in_one_line_with_status_2(cli, slide, served, arguments, message):
     done = cli("ask", slide, *arguments, *served)
     assert (done.status, done.out) == (2, "") and message in done.error and "Traceback" not in done.err
+
+
+def test_an_encoder_given_as_a_model_is_named_as_one(cli, slide, taught):
+    assert "give it with --encoder" in cli("ask", slide, TUMOUR, "--model", taught).error
 
 
 def test_a_model_refuses_another_encoder_and_its_indexes(trained, clip, slide, model, endpoint):

@@ -3,6 +3,7 @@
 import re
 import shlex
 import shutil
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -20,18 +21,15 @@ def blocks(page):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.stem)
-def test_examples_run(page, cli, tiles, train_settings, write_yaml, tmp_path, monkeypatch):
+def test_examples_run(page, cli, tiles, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("slides").mkdir()
     for name in ("slide.svs", "slides/a.svs", "slides/b.svs"):
         shutil.copy(sample_slide(), name)
     Path("tiles").symlink_to(tiles)
     Path("questions.csv").write_text("slide,question,answer\na,Is there stroma?,yes\nb,Is there fat?,no")
-    split = {"slides": 3, "patches": [80, 80], "questions": 20}
-    splits = {"train": split | {"source_slides": ["S0"]}, "test": split | {"source_slides": ["S1"]}}
-    sources = [{"folder": "tiles", "mpp": 0.5, "slide": r"S\d"}]
-    write_yaml({"sources": sources, "tile_um": 56, "mpp": 0.5, "splits": splits}, "mosaic.yaml")
-    write_yaml(train_settings, "train.yaml")
+    for name, text in re.findall(r"```yaml\n# (\S+)\n(.*?)```", page.read_text(), re.DOTALL):
+        Path(name).write_text(text)
     for language, code in blocks(page):
         if language == "python":
             exec(code, {})
@@ -59,3 +57,8 @@ def test_every_command_has_an_example(cli):
     assert len(found) > 15
     for path in found:
         assert f"Example: histoselect {' '.join(path)}" in cli(*path, "--help").out
+
+
+def test_the_top_help_cuts_no_summary_short_and_there_is_a_version(cli):
+    assert "...\n" not in cli("--help").out.partition("Commands:")[2]
+    assert cli("--version").out == f"histoselect {version('histoselect')}\n"

@@ -158,6 +158,7 @@ class Model:
         reply = self.answerer(request)
         if query:
             facts.confirm(query, reply.text, in_plain_form=self.intents is not None)
+            reply = replace(reply, text=reply.text + facts.caveat(query))
         elif may_deny(asked.question, reply):
             check_coverage(facts.index)
         if choices and not asked.choices:

@@ -11,6 +11,7 @@ from histoselect.answering.architecture import FORMAT_VERSION, Architecture, Che
 from histoselect.answering.network import SlideModel
 from histoselect.config import check_version, read_yaml
 from histoselect.devices import best_device, model_dtype
+from histoselect.encoders import taught
 from histoselect.errors import ModelError
 from histoselect.files import atomic, write_text
 from histoselect.hub import check_keys, fetch, load_pretrained, read_tensors
@@ -19,10 +20,11 @@ CARD, WEIGHTS, OWN_LLM = "model.json", "weights.safetensors", "llm"
 
 
 def read_card(folder: Path) -> CheckpointCard:
+    if (folder / taught.CARD).exists():
+        raise ModelError(f"{folder} is an encoder, which is one part of a model; give it with --encoder.")
     if lacking := [name for name in (CARD, WEIGHTS) if not (folder / name).is_file()]:
-        raise ModelError(
-            f"{folder} has no {lacking[0]}; use open, lite, or a folder made by `histoselect train` or `import`."
-        )
+        cause = f"{folder} has no {lacking[0]}" if folder.is_dir() else f"No model or folder is called {folder}"
+        raise ModelError(f"{cause}; use open, lite, or a folder made by `histoselect train` or `import`.")
     values = read_yaml(folder / CARD)
     check_version(values.get("format_version") if isinstance(values, dict) else None, FORMAT_VERSION, folder / CARD)
     return CheckpointCard.checked(values, folder / CARD)

@@ -82,6 +82,12 @@ class Facts:
         if query.intent == "least_of" and len(lacking) > 1:
             raise Declined(f"None of these was found, so none is the least: {', '.join(lacking)}.")
 
+    def caveat(self, query: Query) -> str:
+        """A list of what was found reads as all that there is, so it must own up to what could not be told."""
+        if query.intent == "describe" and (share := self.census.unfamiliar) > MAX_UNFAMILIAR:
+            return f" {share:.0%} of the tissue is {UNFAMILIAR} to this encoder, and could be anything."
+        return ""
+
     def confirm(self, query: Query, text: str, in_plain_form: bool) -> None:
         """Decline an answer that contradicts the tissue map. Of free text, only a leading yes or no can be judged."""
         expected = query.answer(self.census.percents())

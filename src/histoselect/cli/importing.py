@@ -36,7 +36,7 @@ def import_(
     llm: Annotated[str, Option(help="The language model that a checkpoint was built on.")] = "Qwen/Qwen2.5-7B-Instruct",
     as_json: options.Json = False,
 ) -> None:
-    """Convert SlideChat or HistoSelect weights, or another tool's features."""
+    """Convert other tools' files. It takes SlideChat or HistoSelect weights, and features."""
     if encoder is None:
         if len(paths) > 1 or paths[0].is_dir() or paths[0].suffix.lower() in (".h5", ".csv"):
             raise DataError("Features do not say which weights made them; name those with --encoder, such as conch.")

@@ -29,7 +29,7 @@ def teach(
     data: options.Data = None,
     as_json: options.Json = False,
 ) -> None:
-    """Turn labelled tiles, or images with masks, into an encoder with a text side."""
+    """Teach an encoder your own tissue classes. It learns from labelled tiles, or from images with masks."""
     from histoselect.training.teach.recipe import Recipe
 
     if not source.is_dir():
@@ -56,14 +56,14 @@ def teach(
         for name, s in scores.items()
     ]
     say_table(("Data", "Patches", "Balanced accuracy", "Right", "Wrong", "Unfamiliar"), rows)
-    say(f"\nUse it with --encoder {out}")
+    say(f"\nUse it with `index --encoder {out}`. To ask with it, also give --vlm, or `train` a model on it.")
 
 
 @app.command(epilog="Example: histoselect mosaic recipes/mosaic.yaml --data my-data --out mosaics")
 def mosaic(
     recipe: Annotated[Path, Argument(help="A mosaic recipe.")], out: options.Out, data: options.Data = None
 ) -> None:
-    """Lay out slides from labelled tiles, with ground truth and questions."""
+    """Lay out slides from labelled tiles. Each comes with its ground truth, and questions."""
     from histoselect.training.mosaic.run import DESCRIPTION, MosaicRecipe, make_mosaics
 
     with on_stderr() as progress:

@@ -94,7 +94,7 @@ def score(
     markdown: Annotated[bool, Option("--markdown", help="Print Markdown.")] = False,
     as_json: options.Json = False,
 ) -> None:
-    """Score saved predictions, per category and overall, with 95% intervals."""
+    """Score saved predictions. Scores are per category and overall, with 95% intervals."""
     from histoselect.evaluation.predictions import read_run
     from histoselect.evaluation.scoring import full_score
     from histoselect.questions.sets import read_questions

@@ -17,7 +17,7 @@ from histoselect.files import require_empty, write_text
 from histoselect.progress import on_stderr
 
 app = Typer()
-survey = Typer(help="Have people rate tissue maps and selections, against a blinded control.", no_args_is_help=True)
+survey = Typer(help="Have people rate tissue maps and selections. The control is blinded.", no_args_is_help=True)
 app.add_typer(
     survey, name="survey", epilog="Example: histoselect survey make results --slides slides --model lite --out study"
 )

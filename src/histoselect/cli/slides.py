@@ -60,7 +60,7 @@ def index(
     scheduler: options.Scheduler = None,
     as_json: options.Json = False,
 ) -> None:
-    """Encode and label every tissue patch, into the cache or OUT/<slide id>.h5. Run it again to resume."""
+    """Encode and label every tissue patch. It writes to the cache or OUT/<slide id>.h5. Run it again to resume."""
     from histoselect.cohort.engine import Cluster
     from histoselect.cohort.indexing import index_cohort
     from histoselect.cohort.manifest import collect
