@@ -1,18 +1,22 @@
-"""What speed costs in accuracy, on the test mosaics in BENCH_MOSAICS."""
+"""What needs labelled slides: the parts that run on the mosaics in BENCH_MOSAICS."""
 
 import json
 import os
+import shutil
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from harness import row, table
+import yaml
+from harness import WORK, forget_slides, ours, row, table
 
 import histoselect as hs
 from histoselect.indexing import plans
 from histoselect.questions.sets import read_questions
 
+MOSAICS = os.environ.get("BENCH_MOSAICS", "")
 QUESTIONS = 100
+STEPS = 20
 
 
 def _looked_at(model: hs.Model, whole: hs.Index, question: str) -> hs.Index:
@@ -35,13 +39,14 @@ def _looked_at(model: hs.Model, whole: hs.Index, question: str) -> hs.Index:
 
 
 def quick_agreement() -> None:
-    if not (folder := os.environ.get("BENCH_MOSAICS")):
-        return print("\nSet BENCH_MOSAICS to the output of `histoselect mosaic` to measure quick answers.")
-    model, closed = hs.load("lite"), [item for item in read_questions([Path(folder, "test.csv")]).items if item.choices]
+    model, closed = (
+        hs.load("lite"),
+        [item for item in read_questions([Path(MOSAICS, "test.csv")]).items if item.choices],
+    )
     agreed, shares, found, best = [], [], [], []
     for number in np.random.default_rng(0).permutation(len(closed))[:QUESTIONS]:
         item = closed[number]
-        whole = model.index(Path(folder, "slides", f"{item.slide}.tif"))
+        whole = model.index(Path(MOSAICS, "slides", f"{item.slide}.tif"))
         part = _looked_at(model, whole, item.question)
         full, quick = (model.ask(index, item.question, item.choices) for index in (whole, part))
         if "part of a slide" in (quick.reason or ""):  # given the slide, it would go on to all of it
@@ -61,14 +66,33 @@ def quick_agreement() -> None:
 
 
 def accuracy() -> None:
-    if not (folder := os.environ.get("BENCH_MOSAICS")):
-        return print("\nSet BENCH_MOSAICS to the output of `histoselect mosaic` to measure tissue accuracy.")
     table("Tissue labels on three test mosaics", "Precision", "Patches", "Right")
     for precision in ("auto", "float32"):
         model, right = hs.load("lite", precision=precision), []
         for name in ("test-000", "test-001", "test-002"):
-            index = model.index(Path(folder, "slides", f"{name}.tif"))
-            truth = json.loads(Path(folder, "truth", f"{name}.json").read_text())
+            index = model.index(Path(MOSAICS, "slides", f"{name}.tif"))
+            truth = json.loads(Path(MOSAICS, "truth", f"{name}.json").read_text())
             names, places = [*truth["classes"], "glass"], (index.coords // truth["tile_size"]).tolist()
             right += [names[truth["grid"][y][x]] == label for (x, y), label in zip(places, index.labels, strict=True)]
         row(precision, len(right), f"{np.mean(right):.2%}")
+
+
+def learning() -> None:
+    def trained(steps: int) -> float:
+        config = yaml.safe_load(Path(__file__).parent.with_name("recipes").joinpath("lite.yaml").read_text())
+        config["data"] = {"slides": ["slides"], "questions": ["validation.csv"]}
+        config["stages"] = [config["stages"][-1] | {"steps": steps}]
+        (WORK / "train.yaml").write_text(yaml.safe_dump(config))
+        shutil.rmtree(WORK / "trained", ignore_errors=True)
+        return ours("train", WORK / "train.yaml", "--data", MOSAICS, "--out", WORK / "trained").seconds
+
+    forget_slides()
+    table("train and evaluate: lite, on the 30 validation mosaics", "Work", "Seconds")
+    row("train, one step, on new slides", trained(1))
+    row("train, one step, on indexed slides", start := trained(1))
+    row("train, each further step", (trained(1 + STEPS) - start) / STEPS)
+    shutil.rmtree(WORK / "evaluated", ignore_errors=True)
+    evaluate = ["evaluate", Path(MOSAICS, "validation.csv"), "--model", "lite", "--out", WORK / "evaluated", "--json"]
+    run = ours(*evaluate)
+    row(f"evaluate, {run.json['questions']} questions on indexed slides", run.seconds)
+    row("evaluate again, with nothing left to ask", ours(*evaluate).seconds)

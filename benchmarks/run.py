@@ -8,11 +8,14 @@ import on_mosaics
 
 PARTS = (against_peer.index, against_peer.read, against_peer.quick)
 PARTS += (alone.commands, alone.questions, alone.agreement, alone.memory, alone.cohort, alone.tiles)
-PARTS += (on_mosaics.quick_agreement, on_mosaics.accuracy)
+ON_MOSAICS = (on_mosaics.quick_agreement, on_mosaics.accuracy, on_mosaics.learning)
 
 if __name__ == "__main__":
-    named = {part.__name__: part for part in PARTS}
+    named = {part.__name__: part for part in PARTS + ON_MOSAICS}
     if unknown := set(sys.argv[1:]) - named.keys():
         raise SystemExit(f"No part is called {min(unknown)}; use {', '.join(named)}.")
     for name in sys.argv[1:] or named:
-        named[name]()
+        if named[name] in ON_MOSAICS and not on_mosaics.MOSAICS:
+            print(f"\nSet BENCH_MOSAICS to the output of `histoselect mosaic recipes/mosaic.yaml` to run {name}.")
+        else:
+            named[name]()

@@ -176,6 +176,7 @@ def test_two_processes_learn_what_one_does_with_accumulation(train_settings, mos
         ({"epoks": 1}, "epoks: unknown key"),
         ({"stages": [{"kind": "joint", "batch_size": 0}]}, "stages.0.batch_size"),
         ({"data": {"slides": ["slides"], "questions": ["train.csv"]}}, "needs data.captions"),
+        ({"data": {"slides": ["slides"], "questions": ["a.csv"], "captions": ["a.csv"]}}, "with --data"),
         (
             {"data": {"slides": ["truth"], "questions": ["train.csv"], "captions": ["train.csv"]}},
             "No slide or index called train-000",

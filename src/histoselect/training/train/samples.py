@@ -39,6 +39,10 @@ class Corpus:
         self._config, self._encoder = config, encoder
         locate = Locator([root / folder for folder in config.data.slides])
         files = {kind: getattr(config.data, kind) for kind in ("captions", "questions", "validation")}
+        if absent := [root / name for names in files.values() for name in names if not (root / name).exists()]:
+            raise DataError(
+                f"{absent[0]} does not exist; give the folder that the config's paths start from with --data."
+            )
         sets = {kind: read_questions([root / name for name in names]) for kind, names in files.items() if names}
         self.provenance = [origin for found in sets.values() for origin in found.files]
         items = {kind: list(found.items) for kind, found in sets.items()}
