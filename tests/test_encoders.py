@@ -13,8 +13,11 @@ from seeded import noise, save_keep, save_qwen3_vl
 import histoselect as hs
 from histoselect.encoders.base import unit
 from histoselect.encoders.catalogue import find_origin, load_encoder
+from histoselect.encoders.runtimes.compiled import Compiled
 from histoselect.encoders.runtimes.eager import Eager
 from histoselect.encoders.runtimes.ladder import Ladder, agreement
+from histoselect.encoders.runtimes.openvino_import import ov
+from histoselect.encoders.runtimes.quantise import quantise_transformer, synthetic_patches
 from histoselect.tissues import PAPER_CLASSES
 
 PATCHES = np.stack([texture(kind, 224, 224) for kind in ("tumour", "stroma")])
@@ -143,6 +146,19 @@ def test_the_compiled_runtimes_agree_with_pytorch_and_a_poor_one_is_passed_over(
     monkeypatch.setattr("histoselect.encoders.runtimes.ladder.MIN_COSINE", 0.9999995)
     assert ladder.choose(PATCHES, PATCHES).name == "openvino-float32"
     assert sys.modules["openvino_telemetry"] is None
+
+
+@torch.no_grad()
+def test_a_vit_keeps_its_features_in_int8_and_with_its_last_mlp_cut_short():
+    encoder = load_encoder("timm:vit_small_patch14_dinov2.lvd142m")
+    network, plain = encoder.network(), encoder.network()
+    plain.network.blocks[-1].mlp._forward_pre_hooks.clear()
+    reference = plain(torch.from_numpy(PATCHES)).numpy()
+    assert np.allclose(network(torch.from_numpy(PATCHES)), reference, atol=1e-4)
+    example = torch.from_numpy(PATCHES[:1])
+    model = ov.convert_model(network, example_input=example, input=[(list(example.shape), np.uint8)])
+    features = Compiled(quantise_transformer(ov.Core(), model, synthetic_patches(224, 8)), "int8", "f32")(PATCHES)
+    assert 0.99 < agreement(features, reference) < 0.99999
 
 
 def test_running_out_of_device_memory_gives_smaller_batches_and_the_same_result():

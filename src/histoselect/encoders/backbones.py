@@ -28,7 +28,7 @@ class TimmEncoder(Encoder):
     def network(self) -> "OnPatches":
         import timm
 
-        from histoselect.encoders.networks import OnPatches
+        from histoselect.encoders.networks import OnPatches, spare_patch_tokens
 
         weight_files(self.folder)
         try:
@@ -38,7 +38,7 @@ class TimmEncoder(Encoder):
         except Exception as error:  # timm has no error class of its own
             cause = " ".join(str(error).split())[:200]
             raise ModelError(f"Cannot load {self.name} ({cause}); check that timm saved this folder.") from error
-        return OnPatches(model, *timm_statistics(self.config)).eval()
+        return OnPatches(spare_patch_tokens(model), *timm_statistics(self.config)).eval()
 
 
 class TransformersEncoder(Encoder):

@@ -12,7 +12,7 @@ from torch import nn
 from transformers import BertConfig, BertModel, BertTokenizer
 
 from histoselect.encoders.base import IMAGENET, TextEncoder, unit
-from histoselect.encoders.networks import OnPatches
+from histoselect.encoders.networks import OnPatches, spare_patch_tokens
 from histoselect.errors import ModelError
 from histoselect.hub import load_strictly, read_tensors, weight_files
 
@@ -51,7 +51,7 @@ class KeepEncoder(TextEncoder):
         return BertTokenizer.from_pretrained(self.folder, do_lower_case=True)
 
     def network(self) -> nn.Module:
-        return OnPatches(self._model.visual, *IMAGENET).eval()
+        return OnPatches(spare_patch_tokens(self._model.visual), *IMAGENET).eval()
 
     @torch.no_grad()
     def align(self, raw: np.ndarray) -> np.ndarray:

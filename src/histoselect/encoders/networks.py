@@ -1,6 +1,7 @@
 """PyTorch parts that the encoder families share."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import torch
 from torch import nn
@@ -29,6 +30,15 @@ class OnPatches(nn.Module):
     def forward(self, patches: torch.Tensor) -> torch.Tensor:
         output = self.network((patches.permute(0, 3, 1, 2).float() - self.mean) / self.std)
         return self.pick(output) if self.pick else output
+
+
+def spare_patch_tokens(model: Any) -> Any:
+    """Where a timm ViT gives only its class token, its last MLP is run on that token alone."""
+    from timm.models.vision_transformer import Block, VisionTransformer
+
+    if type(model) is VisionTransformer and model.global_pool == "token" and type(model.blocks[-1]) is Block:
+        model.blocks[-1].mlp.register_forward_pre_hook(lambda _, tokens: tokens[0][:, :1])
+    return model
 
 
 def narrowed(backbone: OnPatches, width: int) -> nn.Sequential:

@@ -13,12 +13,12 @@ from filelock import FileLock
 from histoselect.encoders.base import Encoder
 from histoselect.encoders.runtimes.ladder import Runtime, agreement
 from histoselect.encoders.runtimes.openvino_import import ov
-from histoselect.encoders.runtimes.quantise import quantise, synthetic_patches
+from histoselect.encoders.runtimes.quantise import quantise_convolutions, quantise_transformer, synthetic_patches
 from histoselect.errors import first_line
 from histoselect.files import atomic, cache_folder, digest
 from histoselect.slides.slide import cores
 
-CONVERSION = 1
+CONVERSION = 2
 """Raise this when a change here or in `quantise` should replace the converted models in caches."""
 WORTH_TRYING = 0.98
 """An int8 model that falls below this on synthetic patches is not kept."""
@@ -53,13 +53,15 @@ def _core() -> Any:
 
 def compiled_rungs(encoder: Encoder) -> list[Callable[[], Runtime]]:
     """Empty when the network cannot be converted faithfully."""
-    folder = cache_folder("compiled") / digest(encoder.identity, ov.__version__, CONVERSION)
+    has_bf16 = "BF16" in _core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+    # Only part of a transformer can be int8, so where there is bfloat16 the whole of it runs in that instead.
+    transformers = not has_bf16 and _core().get_property("CPU", "DEVICE_ARCHITECTURE") == "intel64"
+    folder = cache_folder("compiled") / digest(encoder.identity, ov.__version__, CONVERSION, transformers)
     with FileLock(folder.with_suffix(".lock")):
         if not folder.exists():
             with atomic(folder) as temporary:
                 temporary.mkdir()
-                _convert(encoder, temporary)
-    has_bf16 = "BF16" in _core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+                _convert(encoder, temporary, transformers)
     rungs = [
         ("int8", "int8", "f32"),
         *([("float32", "bfloat16", "bf16")] if has_bf16 else []),
@@ -72,7 +74,7 @@ def compiled_rungs(encoder: Encoder) -> list[Callable[[], Runtime]]:
     ]
 
 
-def _convert(encoder: Encoder, folder: Path) -> None:
+def _convert(encoder: Encoder, folder: Path, transformers: bool) -> None:
     import torch
 
     network = encoder.network()
@@ -90,6 +92,9 @@ def _convert(encoder: Encoder, folder: Path) -> None:
         _log.warning("%s gives other features when compiled, so PyTorch runs it.", encoder.name)
         return
     ov.save_model(model, folder / "float32.xml", compress_to_fp16=False)
-    small = quantise(_core(), _core().read_model(folder / "float32.xml"), patches)
-    if small is not None and agreement(Compiled(small, "int8", "f32")(patches), exact(patches)) >= WORTH_TRYING:
+    model, few = _core().read_model(folder / "float32.xml"), patches[:8]
+    small = quantise_convolutions(_core(), model, patches)
+    if small is None and transformers:
+        small = quantise_transformer(_core(), model, few)
+    if small is not None and agreement(Compiled(small, "int8", "f32")(few), exact(few)) >= WORTH_TRYING:
         ov.save_model(small, folder / "int8.xml", compress_to_fp16=False)

@@ -1,8 +1,9 @@
-"""Eight-bit arithmetic for convolutional networks.
+"""Eight-bit arithmetic for convolutional networks and transformers.
 
 Ranges come from synthetic patches, never from a user's slide, so features do not depend on which slide came first.
 """
 
+from collections.abc import Iterator
 from typing import Any
 
 import cv2
@@ -11,6 +12,10 @@ import numpy as np
 from histoselect.encoders.runtimes.openvino_import import ops, ov
 
 HEADROOM = 1.1
+CHANNEL_HEADROOM = 1.4
+"""One channel's range is less well known from a few patches than a whole layer's."""
+WEIGHT_LEVELS = 63
+"""Seven bits: without VNNI, x86 sums pairs of products in 16 bits, which eight would overflow."""
 
 
 def synthetic_patches(pixels: int, count: int = 24) -> np.ndarray:
@@ -31,8 +36,8 @@ def synthetic_patches(pixels: int, count: int = 24) -> np.ndarray:
     return np.stack(patches)
 
 
-def quantise(core: Any, model: Any, patches: np.ndarray) -> Any | None:
-    """Quantise the convolutions that follow a ReLU. Other networks lose too much, and give None."""
+def quantise_convolutions(core: Any, model: Any, patches: np.ndarray) -> Any | None:
+    """Those that follow a ReLU, or None if none does. Others lose too much."""
     rectified = [
         node
         for node in model.get_ordered_ops()
@@ -44,9 +49,8 @@ def quantise(core: Any, model: Any, patches: np.ndarray) -> Any | None:
     ]
     if not feeding:
         return None
-    probe = ov.Model([node.output(0) for node in feeding], model.get_parameters())
-    run = core.compile_model(probe, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
-    peaks = np.max([[values.max() for values in run(patch[None]).to_tuple()] for patch in patches], axis=0)
+    seen = _watched(core, model, [node.output(0) for node in feeding], patches)
+    peaks = np.max([[values.max() for values in outputs] for outputs in seen], axis=0)
     for node, peak in zip(feeding, peaks, strict=True):
         targets = node.output(0).get_target_inputs()
         rounded = _rounded(node.output(0), np.float32(0), np.float32(max(peak, 1e-6) * HEADROOM), 256)
@@ -57,6 +61,59 @@ def quantise(core: Any, model: Any, patches: np.ndarray) -> Any | None:
                 source = weights.get_source_output()
                 limit = np.abs(source.get_node().get_data()).max(axis=(1, 2, 3), keepdims=True) + np.float32(1e-12)
                 weights.replace_source_output(_rounded(source, -limit, limit, 255))
+    return _rebuilt(model)
+
+
+def quantise_transformer(core: Any, model: Any, patches: np.ndarray) -> Any | None:
+    """The linear layers that read a sequence of tokens, or None if none does.
+
+    The narrowing half of each MLP is left out: its channels fire rarely and strongly, and no fixed range suits them.
+    """
+    layers = [node for node in model.get_ordered_ops() if _is_steady_linear(node)]
+    if not layers:
+        return None
+    seen = _watched(core, model, [node.input_value(0) for node in layers], patches)
+    summaries = [[[summary(x, (0, 1)) for summary in (np.min, np.mean, np.max)] for x in outputs] for outputs in seen]
+    for node, found in zip(layers, zip(*summaries, strict=True), strict=True):
+        lows, means, highs = np.transpose(found, (1, 0, 2))
+        node.output(0).replace(_int8_linear(node, lows.min(0) - 1e-6, means.mean(0), highs.max(0) + 1e-6))
+    return _rebuilt(model)
+
+
+def _is_steady_linear(node: Any) -> bool:
+    if node.get_type_name() != "MatMul" or node.get_attributes() != {"transpose_a": False, "transpose_b": True}:
+        return False
+    tokens, weights = node.input_values()
+    if weights.get_node().get_type_name() != "Constant" or (len(tokens.shape), len(weights.shape)) != (3, 2):
+        return False
+    return weights.shape[0] >= weights.shape[1] and tokens.shape[1] > 1  # a lone token says too little of its range
+
+
+def _int8_linear(node: Any, low: np.ndarray, mean: np.ndarray, high: np.ndarray) -> Any:
+    """As a 1x1 convolution, for which OpenVINO has fast kernels on every x86 processor."""
+    weights = node.input_value(1).get_node().get_data()
+    # Each channel's range is widened so that it and its weights share the rounding (SmoothQuant, Xiao et al. 2023).
+    burden = np.sqrt((high - low) * (np.linalg.norm(weights, axis=0) + 1e-9))
+    low, high = (mean + (end - mean) * CHANNEL_HEADROOM * burden.max() / burden for end in (low, high))
+    scaled = weights * (high - low)
+    step = np.abs(scaled).max(axis=1, keepdims=True) / WEIGHT_LEVELS + 1e-20
+    levels = np.round(scaled / step)
+    bias = weights @ mean - (levels * step) @ ((mean - low) / (high - low))  # makes the mean token exact
+
+    image = ops.transpose(ops.unsqueeze(node.input_value(0), 0), [0, 3, 1, 2])
+    low, high, bias = (values.astype(np.float32)[None, :, None, None] for values in (low, high, bias))
+    rounded = ops.fake_quantize(image, low, high, np.float32(0), np.float32(1), 256)
+    kernel = ops.convert(levels.astype(np.int8)[..., None, None], "f32") * step.astype(np.float32)[..., None, None]
+    output = ops.add(ops.convolution(rounded, kernel, [1, 1], [0, 0], [0, 0], [1, 1]), bias)
+    return ops.squeeze(ops.transpose(output, [0, 2, 3, 1]), 0).output(0)
+
+
+def _watched(core: Any, model: Any, outputs: list[Any], patches: np.ndarray) -> Iterator[tuple[np.ndarray, ...]]:
+    run = core.compile_model(ov.Model(outputs, model.get_parameters()), "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
+    return (tuple(found[i] for i in range(len(outputs))) for found in map(run, patches[:, None]))
+
+
+def _rebuilt(model: Any) -> Any:
     return ov.Model([result.input_value(0) for result in model.get_results()], model.get_parameters())
 
 

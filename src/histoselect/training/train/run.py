@@ -122,7 +122,7 @@ def trainable(
             if ".lora_" in name:
                 parameter.data = parameter.data.float()
     if config.gradient_checkpointing:
-        model.llm.gradient_checkpointing_enable({"use_reentrant": False})
+        model.llm.activation_checkpointing_enable(activation_checkpointing_kwargs={"use_reentrant": False})
     if start:
         _start_from(model, start)
     return model
