@@ -4,8 +4,11 @@ import json
 import sys
 from functools import cache
 
+import torch
 from harness import WORK, forget_slides, ours, peer, row, table, timed
 from slides import write_slide
+
+from histoselect.devices import fast_dtype
 
 RESNET = "resnet18.a1_in1k"
 VITS = ("vit_small_patch14_dinov2.lvd142m", "vit_base_patch16_224.augreg2_in21k_ft_in1k")
@@ -45,14 +48,22 @@ def best_settings() -> str:
     table("LazySlide's settings: ResNet-18, 1,000 patches, 40x JPEG", "Settings", "Patches/s", "Extraction alone")
     for text, (whole, extracting, _) in rates.items():
         row(text, whole, extracting)
-    row(f"{HALF}, patched", *peer_rates(slide(1000, 40), RESNET, HALF)[:2])
+    if fast_dtype("cpu") == torch.bfloat16:
+        row(f"{HALF}, patched", *peer_rates(slide(1000, 40), RESNET, HALF)[:2])
     return max(rates, key=lambda text: rates[text][1])
 
 
-def index() -> None:
+def encoders() -> None:
+    _compare([(RESNET, 1000, 40, "jpeg"), *((name, 400, 20, "jpeg") for name in VITS)])
+
+
+def formats() -> None:
+    shapes = [(1000, 20, "jpeg"), (1000, 20, "jpeg2000"), (1000, 40, "jpeg2000"), (10_000, 40, "jpeg")]
+    _compare([(RESNET, *shape) for shape in shapes])
+
+
+def _compare(cases: list[tuple]) -> None:
     best = best_settings()
-    cases = [(RESNET, 1000, power, codec) for codec in ("jpeg", "jpeg2000") for power in (20, 40)]
-    cases += [(RESNET, 10_000, 40, "jpeg"), (VITS[0], 400, 20, "jpeg"), (VITS[1], 400, 20, "jpeg")]
     table(
         "index, in patches per second",
         "Weights",

@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 import psutil
-from against_peer import RESNET, slide
+from against_peer import RESNET, VITS, slide
 from harness import WORK, forget_slides, ours, row, table, timed
 from slides import write_slide
 
@@ -87,7 +87,7 @@ def agreement() -> None:
         "Mean cosine",
         "Same label",
     )
-    for name in ("lite", f"timm:{RESNET}"):
+    for name in ("lite", f"timm:{RESNET}", f"timm:{VITS[0]}"):
         for path in (sample_slide(), slide(100, 40)):
             fast, exact = (Indexer(load_encoder(name), precision).index(path) for precision in ("auto", "float32"))
             _, a, b = np.intersect1d(fast.coords @ [1, 1 << 24], exact.coords @ [1, 1 << 24], return_indices=True)

@@ -6,7 +6,7 @@ import against_peer
 import alone
 import on_mosaics
 
-PARTS = (against_peer.index, against_peer.read, against_peer.quick)
+PARTS = (against_peer.encoders, against_peer.formats, against_peer.read, against_peer.quick)
 PARTS += (alone.commands, alone.questions, alone.agreement, alone.memory, alone.cohort, alone.tiles)
 ON_MOSAICS = (on_mosaics.quick_agreement, on_mosaics.accuracy, on_mosaics.learning)
 

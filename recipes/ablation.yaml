@@ -7,19 +7,19 @@ base:
   model:
     llm: HuggingFaceTB/SmolLM2-135M-Instruct
     llm_layers: 2
-    lora: {rank: 16, alpha: 32, dropout: 0}
+    lora: {rank: 32, alpha: 16, dropout: 0}
     longnet: {layers: 1, heads: 4, hidden: 256, segments: [256, 1024], dilations: [1, 4], dropout: 0}
     selection: {hidden: 64, from_prior: true, gradient: attention}
-    budget: 16
+    budget: 32
+    steer: true
     mark_scores: true
     choices: text
     restate: true
-  data: {slides: [slides], captions: [train-captions.csv], questions: [train.csv], closed_only: true}
-  stages:
-    - {kind: align, steps: 40, batch_size: 8, learning_rate: 0.001}
-    - {kind: joint, steps: 150, batch_size: 12, learning_rate: 0.001}
-    - {kind: joint, steps: 650, batch_size: 12, learning_rate: 0.0004, selector_learning_rate: 0.001, beta_warmup: 100}
-  save_every: 1000
+  data: {slides: [slides], questions: [train.csv], closed_only: true}
+  stages:  # no `align`: a cut-down language model cannot write captions until its adapters are trained
+    - {kind: joint, steps: 1400, batch_size: 16, learning_rate: 0.001}
+    - {kind: joint, steps: 300, batch_size: 16, learning_rate: 0.0007, selector_learning_rate: 0.002, beta_warmup: 60}
+  save_every: 100
 
 studies:
   "Table 4: selection mechanism":
@@ -37,12 +37,17 @@ studies:
       no patch selector: {model: {selection: {patch_selector: false}}}
       both: {}
   "Baselines and the paper's form":
+    runs: 3
     arms:
       no slide: {model: {selector: none}}
       "learned, as the paper has it": {model: {mark_scores: false, selection: {from_prior: false, gradient: scale}}}
       learned: {}
-  "Table 6: token budget, one trained model":
-    arms: {"4": {budget: 4}, "16": {}, "64": {budget: 64}, "256": {budget: 256}, all: {selector: all}}
+  "Table 6: token budget":
+    arms:
+      "8": {model: {budget: 8}}
+      "32": {}
+      "64": {model: {budget: 64}}
+      all: {model: {selector: all}, stage: {batch_size: 1, accumulation: 16}}  # the same examples, with no padding
   "Table 9: beta of the group sampler":
     arms: {"0": {stage: {beta_group: 0}}, "0.1": {stage: {beta_group: 0.1}}, "0.2": {}, "0.3": {stage: {beta_group: 0.3}}}
   "Table 10: beta of the patch selector":
@@ -50,13 +55,13 @@ studies:
   "Table 11: training strategy":
     arms:
       joint: {}
-      then the patch selector: {then: &extra {kind: patch_selector, steps: 100, batch_size: 8, learning_rate: 0.001, beta_warmup: 0}}
+      then the patch selector: {then: &extra {kind: patch_selector, steps: 100, batch_size: 16, learning_rate: 0.001, beta_warmup: 0}}
       then the group sampler: {then: {<<: *extra, kind: group_sampler}}
   "Table 13: ideal groups":
     by_tissues: true
     arms: {learned: {}, ideal groups: {control: ideal-groups}}
   "Table 12: a frozen vision-language model":
-    limit: 40
+    limit: 80
     arms:
       random patches: {vlm: &vlm HuggingFaceTB/SmolVLM-256M-Instruct, selector: random, budget: 2}
       selected patches: {vlm: *vlm, budget: 2}
