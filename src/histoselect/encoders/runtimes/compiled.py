@@ -18,7 +18,7 @@ from histoselect.errors import first_line
 from histoselect.files import atomic, cache_folder, digest
 from histoselect.slides.slide import cores
 
-CONVERSION = 2
+CONVERSION = 3
 """Raise this when a change here or in `quantise` should replace the converted models in caches."""
 WORTH_TRYING = 0.98
 """An int8 model that falls below this on synthetic patches is not kept."""

@@ -65,14 +65,17 @@ def quantise_convolutions(core: Any, model: Any, patches: np.ndarray) -> Any | N
 
 
 def quantise_transformer(core: Any, model: Any, patches: np.ndarray) -> Any | None:
-    """The linear layers that read a sequence of tokens, or None if none does.
+    """The linear layers that read normalised tokens, or None if none does.
 
-    The narrowing half of each MLP is left out: its channels fire rarely and strongly, and no fixed range suits them.
+    The others read channels that fire rarely and strongly, which no fixed range suits.
     """
     layers = [node for node in model.get_ordered_ops() if _is_steady_linear(node)]
     if not layers:
         return None
-    seen = _watched(core, model, [node.input_value(0) for node in layers], patches)
+    edges = patches[:4].copy()  # bare glass gives tokens unlike any of tissue
+    side = edges.shape[1]
+    edges[0, side // 5 :], edges[1, :, : -side // 4], edges[2, : side // 2], edges[3] = 243, 255, 235, 244
+    seen = _watched(core, model, [node.input_value(0) for node in layers], np.concatenate([patches, edges]))
     summaries = [[[summary(x, (0, 1)) for summary in (np.min, np.mean, np.max)] for x in outputs] for outputs in seen]
     for node, found in zip(layers, zip(*summaries, strict=True), strict=True):
         lows, means, highs = np.transpose(found, (1, 0, 2))
@@ -86,7 +89,10 @@ def _is_steady_linear(node: Any) -> bool:
     tokens, weights = node.input_values()
     if weights.get_node().get_type_name() != "Constant" or (len(tokens.shape), len(weights.shape)) != (3, 2):
         return False
-    return weights.shape[0] >= weights.shape[1] and tokens.shape[1] > 1  # a lone token says too little of its range
+    source = tokens.get_node()
+    while source.get_type_name() in ("Add", "Multiply"):  # a norm's scale and shift
+        source = source.input_value(0).get_node()
+    return source.get_type_name() == "MVN" and tokens.shape[1] > 1  # a lone token says too little of its range
 
 
 def _int8_linear(node: Any, low: np.ndarray, mean: np.ndarray, high: np.ndarray) -> Any:
