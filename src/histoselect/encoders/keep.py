@@ -22,6 +22,7 @@ class Keep(nn.Module):
         super().__init__()
         with torch.device("meta"):  # the weights come from the file
             self.visual = timm.create_model("vit_large_patch16_224", init_values=1e-5, num_classes=0)
+        spare_patch_tokens(self.visual)
         width = config.get("projection_dim", 768)
         self.visual_head = nn.Sequential(nn.Linear(self.visual.num_features, width), nn.GELU(), nn.Linear(width, width))
         self.text = BertModel(BertConfig(**config["text_config"]))
@@ -51,7 +52,7 @@ class KeepEncoder(TextEncoder):
         return BertTokenizer.from_pretrained(self.folder, do_lower_case=True)
 
     def network(self) -> nn.Module:
-        return OnPatches(spare_patch_tokens(self._model.visual), *IMAGENET).eval()
+        return OnPatches(self._model.visual, *IMAGENET).eval()
 
     @torch.no_grad()
     def align(self, raw: np.ndarray) -> np.ndarray:

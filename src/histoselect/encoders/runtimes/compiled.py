@@ -55,13 +55,13 @@ def compiled_rungs(encoder: Encoder) -> list[Callable[[], Runtime]]:
     """Empty when the network cannot be converted faithfully."""
     has_bf16 = "BF16" in _core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
     # Only part of a transformer can be int8, so where there is bfloat16 the whole of it runs in that instead.
-    transformers = not has_bf16 and _core().get_property("CPU", "DEVICE_ARCHITECTURE") == "intel64"
-    folder = cache_folder("compiled") / digest(encoder.identity, ov.__version__, CONVERSION, transformers)
+    int8_transformer = not has_bf16 and _core().get_property("CPU", "DEVICE_ARCHITECTURE") == "intel64"
+    folder = cache_folder("compiled") / digest(encoder.identity, ov.__version__, CONVERSION, int8_transformer)
     with FileLock(folder.with_suffix(".lock")):
         if not folder.exists():
             with atomic(folder) as temporary:
                 temporary.mkdir()
-                _convert(encoder, temporary, transformers)
+                _convert(encoder, temporary, int8_transformer)
     rungs = [
         ("int8", "int8", "f32"),
         *([("float32", "bfloat16", "bf16")] if has_bf16 else []),
@@ -74,7 +74,7 @@ def compiled_rungs(encoder: Encoder) -> list[Callable[[], Runtime]]:
     ]
 
 
-def _convert(encoder: Encoder, folder: Path, transformers: bool) -> None:
+def _convert(encoder: Encoder, folder: Path, int8_transformer: bool) -> None:
     import torch
 
     network = encoder.network()
@@ -92,9 +92,10 @@ def _convert(encoder: Encoder, folder: Path, transformers: bool) -> None:
         _log.warning("%s gives other features when compiled, so PyTorch runs it.", encoder.name)
         return
     ov.save_model(model, folder / "float32.xml", compress_to_fp16=False)
-    model, few = _core().read_model(folder / "float32.xml"), patches[:8]
+    model = _core().read_model(folder / "float32.xml")
     small = quantise_convolutions(_core(), model, patches)
-    if small is None and transformers:
-        small = quantise_transformer(_core(), model, few)
-    if small is not None and agreement(Compiled(small, "int8", "f32")(few), exact(few)) >= WORTH_TRYING:
+    if small is None and int8_transformer:
+        patches = patches[:8]  # a transformer is slow, and each patch gives hundreds of tokens
+        small = quantise_transformer(_core(), model, patches)
+    if small is not None and agreement(Compiled(small, "int8", "f32")(patches), exact(patches)) >= WORTH_TRYING:
         ov.save_model(small, folder / "int8.xml", compress_to_fp16=False)
